@@ -11,7 +11,7 @@ import torch
 
 from cnl_ray.config import GenerationSettings
 from cnl_ray.models.bart_steps import BartSteps
-from cnl_ray.models.int8 import Int8Linear, int8_is_available, quantise_linears
+from cnl_ray.models.linears import Int8Linear, int8_is_available, speed_up_linears
 from cnl_ray.models.template_codec import TemplateCodec
 
 # The head's first columns. Every tag counts towards ENTITY, since which entity comes next is known.
@@ -67,8 +67,8 @@ class GapSampler:
         self.head: Any = partial(torch.nn.functional.linear, weight=weight, bias=bias)
         if settings.int8 and self.device.type == "cpu" and int8_is_available():
             self.head = Int8Linear(weight, bias)
-            quantise_linears(model.get_encoder())
-            quantise_linears(model.get_decoder())
+            speed_up_linears(model.get_encoder(), int8=True)
+            speed_up_linears(model.get_decoder(), int8=True)
         opens_word = [piece.startswith(("Ġ", "▁")) for piece in tokenizer.convert_ids_to_tokens(vocabulary)]
         # After an entity comes a new word or the end: the template has words between any two blocks.
         self.barred_after_entity = ~torch.tensor([True, False, *opens_word], device=self.device)

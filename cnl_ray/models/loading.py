@@ -8,6 +8,7 @@ import transformers
 from transformers import AutoTokenizer
 
 CPU = torch.device("cpu")
+BERTS = ("bert", "roberta", "xlm-roberta")  # one layout of layers, which the fast paths know
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()

@@ -7,11 +7,10 @@ import torch
 from transformers import AutoModelForMaskedLM
 
 from cnl_ray.models.batching import map_batches, padded_inputs, token_budget
-from cnl_ray.models.int8 import int8_is_available, quantise_linears
-from cnl_ray.models.loading import load_for_inference, load_tokenizer, position_limit
+from cnl_ray.models.linears import speed_up_linears
+from cnl_ray.models.loading import BERTS, load_for_inference, load_tokenizer, position_limit
 from cnl_ray.models.subwords import Subwords
 
-_BERTS = ("bert", "roberta", "xlm-roberta")
 _HEAD_ROWS = 256  # bounds the logits, which are rows times vocabulary
 
 
@@ -26,8 +25,6 @@ class Scorer:
         """With a stride, one pass masks every `stride`-th subword; with 0, one subword, which is exact."""
         exact = {} if stride else {"dtype": torch.float32}
         self.model = load_for_inference(AutoModelForMaskedLM, name, device, **exact)
-        if int8 and stride and device.type == "cpu" and int8_is_available() and self.model.config.model_type in _BERTS:
-            quantise_linears(self.model)
         tokenizer = load_tokenizer(name)
         self.subwords = Subwords(tokenizer)
         self.mask: int = tokenizer.mask_token_id
@@ -35,7 +32,8 @@ class Scorer:
         self.device = device
         self._masked: tuple[torch.Tensor, ...] = ()
         self._head = None
-        if self.model.config.model_type in _BERTS:
+        if self.model.config.model_type in BERTS:
+            speed_up_linears(self.model, int8 and stride > 0)
             # Past the last attention no position needs another, so the rest runs on the masked ones alone.
             self.model.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(self._narrow_inputs)
             self._head = self.model.cls if self.model.config.model_type == "bert" else self.model.lm_head

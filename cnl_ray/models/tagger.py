@@ -13,7 +13,9 @@ from cnl_ray.core import cnlc
 from cnl_ray.core.metrics import f1, match_counts
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.models.batching import map_batches, pad, padded_inputs, token_budget
+from cnl_ray.models.linears import speed_up_linears
 from cnl_ray.models.loading import (
+    BERTS,
     load_for_inference,
     load_for_training,
     load_tokenizer,
@@ -32,6 +34,8 @@ class Tagging(NamedTuple):
 class Tagger:
     def __init__(self, name: str, device: torch.device) -> None:
         self.model = load_for_inference(AutoModelForTokenClassification, name, device)
+        if self.model.config.model_type in BERTS:
+            speed_up_linears(self.model, int8=False)
         self.subwords = Subwords(load_tokenizer(name))
         self.device = device
 

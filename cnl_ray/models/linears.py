@@ -1,15 +1,35 @@
-"""Linear layers in int8, about twice as fast as float32 on a CPU."""
+"""Faster linear layers for inference on an x86 CPU."""
 
 import warnings
 
 import torch
+
+_USUAL_ROWS = 512
 
 
 def int8_is_available() -> bool:
     return torch.backends.quantized.engine in ("x86", "fbgemm") and hasattr(torch.ops.quantized, "linear_dynamic")
 
 
+def packing_is_available() -> bool:
+    return int8_is_available() and torch.backends.mkldnn.is_available()
+
+
+class PackedLinear(torch.nn.Module):
+    """Float32, with the weights laid out for oneDNN once instead of at every call."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+        super().__init__()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
+        self._bias = None if bias is None else bias.detach()
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        return torch.ops.mkldnn._linear_pointwise(inputs, self._packed, self._bias, "none", [], "")
+
+
 class Int8Linear(torch.nn.Module):
+    """About twice as fast as float32."""
+
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
         scales = (weight.detach().abs().amax(1) / 127).clamp_min(1e-8).double()
@@ -27,9 +47,12 @@ class Int8Linear(torch.nn.Module):
         return torch.addcmul(self._bias, outputs, scale, out=outputs)
 
 
-def quantise_linears(module: torch.nn.Module) -> None:
+def speed_up_linears(module: torch.nn.Module, int8: bool) -> None:
+    """Replaces every linear layer on the CPU. Without `int8`, results stay the same to rounding."""
     for name, child in module.named_children():
-        if isinstance(child, torch.nn.Linear):
+        if not isinstance(child, torch.nn.Linear):
+            speed_up_linears(child, int8)
+        elif child.weight.is_cpu and int8 and int8_is_available():
             setattr(module, name, Int8Linear(child.weight, child.bias))
-        else:
-            quantise_linears(child)
+        elif child.weight.is_cpu and packing_is_available():
+            setattr(module, name, PackedLinear(child.weight, child.bias))
