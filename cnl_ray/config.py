@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import math
 import os
 import tomllib
 from collections.abc import Mapping
@@ -21,6 +22,9 @@ FORMAT_VERSION = 1
 _PRESETS = resources.files("cnl_ray") / "presets"
 PRESETS = tuple(sorted(file.name.removesuffix(".toml") for file in _PRESETS.iterdir()))
 
+_LEAST_STEPS = 400
+_RECOGNISER_EPOCHS = 10  # over gold, where that is more steps
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
@@ -34,6 +38,8 @@ class DataSettings(Section):
     train: Name | None = None
     dev: Name | None = None
     test: Name | None = None
+    unlabelled: Name | None = None
+    names: Name | None = None
     format: Name | None = None
     skip_invalid: bool = False
     dev_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
@@ -45,6 +51,7 @@ class DataSettings(Section):
 class OptimiserSettings(Section):
     model: Name
     learning_rate: PositiveFloat
+    head_learning_rate: PositiveFloat | None = None
     batch_size: PositiveInt = 8
     weight_decay: Share = 0.01
     warmup: Share = 0.1
@@ -55,6 +62,22 @@ class FineTuneSettings(OptimiserSettings):
     epochs: PositiveInt
     trained: bool = False
     max_sentences: PositiveInt = 100_000
+
+
+class TaggerSettings(FineTuneSettings):
+    span_head: bool = False
+
+
+class RecogniserSettings(OptimiserSettings):
+    batch_size: Annotated[int, Field(ge=2)] = 8
+    steps: PositiveInt | None = None
+
+    def steps_for(self, sentences: int) -> int:
+        return self.steps or max(_LEAST_STEPS, math.ceil(_RECOGNISER_EPOCHS * sentences / self.batch_size))
+
+
+class VoterSettings(RecogniserSettings):
+    count: NonNegativeInt = 0
 
 
 class TrainingSettings(Section):
@@ -81,15 +104,37 @@ class RetrievalSettings(Section):
 class GenerationSettings(Section):
     plain: NonNegativeInt = 3
     fused: NonNegativeInt = 2
+    new_mentions: NonNegativeInt = 0
     decode: Literal["gaps", "sentence"] = "gaps"
     top_k: PositiveInt = 10
     temperature: PositiveFloat = 1.0
     vocabulary: PositiveInt = 16_000
     int8: bool = True
 
+    @property
+    def samples(self) -> int:
+        return self.plain + self.fused + self.new_mentions
+
+
+class MentionSettings(Section):
+    samples: NonNegativeInt = 0
+    share: Share = 0.5
+
+
+class HarvestSettings(Section):
+    sentences: NonNegativeInt = 200
+    as_silver: bool = True
+
+
+class WriterSettings(Section):
+    model: Name
+    samples: NonNegativeInt = 0
+    top_k: PositiveInt = 40
+    temperature: PositiveFloat = 1.0
+
 
 class CheckSettings(Section):
-    mode: Literal["new_words", "exact", "off"] = "new_words"
+    mode: Literal["new_words", "exact", "relabel", "off"] = "new_words"
     min_confidence: Share = 0.5
 
 
@@ -100,13 +145,15 @@ class ScorerSettings(Section):
 
 
 class SelectionSettings(Section):
+    by: Literal["fluency", "value"] = "fluency"
     keep_rate: Rate = 0.7
+    count: NonNegativeInt = 0
+    max_doubt: Annotated[float, Field(ge=0)] = 0.45
+    rare_boost: Annotated[float, Field(ge=1)] = 1.0
     balance: bool = True
 
 
-class EvaluationSettings(OptimiserSettings):
-    batch_size: Annotated[int, Field(ge=2)] = 8
-    steps: PositiveInt | None = None
+class EvaluationSettings(RecogniserSettings):
     seeds: PositiveInt = 3
     with_dev: bool = False
     keep_rates: Annotated[list[Rate], Field(min_length=1)] = [0.35, 0.5, 0.7, 1.0]
@@ -129,17 +176,26 @@ class Settings(Section):
     language: Annotated[str, Field(pattern=r"^(auto|[a-z]{2,3}(_[A-Z]{2})?)$")] = "auto"
     export: list[str] = []
     data: DataSettings = DataSettings()
-    tagger: FineTuneSettings
+    tagger: TaggerSettings
+    voter: VoterSettings
     generator: FineTuneSettings
     training: TrainingSettings = TrainingSettings()
     keywords: KeywordSettings = KeywordSettings()
     retrieval: RetrievalSettings
     generation: GenerationSettings = GenerationSettings()
+    writer: WriterSettings
+    mentions: MentionSettings = MentionSettings()
+    harvest: HarvestSettings = HarvestSettings()
     check: CheckSettings = CheckSettings()
     scorer: ScorerSettings
     selection: SelectionSettings = SelectionSettings()
     evaluation: EvaluationSettings
     resources: ResourceSettings = ResourceSettings()
+
+    @property
+    def samples(self) -> int:
+        """Candidates for each gold sentence, rare types aside."""
+        return self.generation.samples + self.writer.samples + self.mentions.samples
 
     def to_toml(self) -> str:
         return tomli_w.dumps(_nested({key: _storable(value) for key, value in self.flat().items()}))
@@ -204,8 +260,8 @@ def resolve(values: Mapping[str, Any]) -> Settings:
         key = key if key in _fields() else str(found[0]["loc"][0])
         cause = found[0]["msg"][0].lower() + found[0]["msg"][1:]
         raise SettingError(key, f"setting {key} = {found[0]['input']!r}: {cause}.") from None
-    if not settings.generation.plain + settings.generation.fused:
-        raise SettingError("generation.plain", "generation.plain and generation.fused are both 0: nothing to do.")
+    if not settings.samples and not (settings.data.unlabelled and settings.harvest.as_silver):
+        raise SettingError("generation.plain", "every strategy has 0 samples, generation.plain too: nothing to do.")
     return settings
 
 

@@ -61,6 +61,24 @@ def build_models(folder, texts=None, vocabulary=2000):
     return folder
 
 
+def build_writer(folder, tokenizer_folder):
+    """A Llama that has read the example, just enough to end its sentences."""
+    torch.manual_seed(0)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tokenizer_folder)
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=len(tokenizer), **ENCODER))
+    text = "".join(" " + " ".join(s.tokens) for s in example("train"))
+    ids = torch.tensor(tokenizer(text, add_special_tokens=False)["input_ids"]).unfold(0, 64, 8)
+    optimiser = torch.optim.AdamW(model.parameters(), 1e-2)
+    for _ in range(80):
+        batch = ids[torch.randint(len(ids), (4,))]
+        model(batch, labels=batch).loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
 def tiny_settings(models, **changes):
     """Dotted settings; in `changes`, `section__name` stands for `section.name`."""
     return {
@@ -69,6 +87,7 @@ def tiny_settings(models, **changes):
         "data.train": str(EXAMPLE / "train.jsonl"),
         "data.dev": str(EXAMPLE / "dev.jsonl"),
         "data.test": str(EXAMPLE / "test.jsonl"),
+        "training.precision": "fp32",  # alike on every CPU
         "tagger.model": str(models / "roberta"),
         "tagger.epochs": 6,
         "tagger.learning_rate": 1e-2,
@@ -81,6 +100,7 @@ def tiny_settings(models, **changes):
         "scorer.model": str(models / "roberta"),
         "evaluation.model": str(models / "roberta"),
         "evaluation.learning_rate": 1e-2,
+        "evaluation.head_learning_rate": 1e-2,
         "evaluation.freeze_embeddings": False,
         "evaluation.steps": 150,
     } | {key.replace("__", "."): value for key, value in changes.items()}

@@ -15,7 +15,7 @@ from cnl_ray.core.keywords import choose_keywords
 from cnl_ray.core.language import stop_words
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.models.attention import by_word
-from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer, position_limit
+from cnl_ray.models.loading import default_dtype, load_for_inference, load_tokenizer, position_limit
 from cnl_ray.models.subwords import Subwords
 from cnl_ray.pipeline.stages import KeywordStage
 from cnl_ray.store.profile import Profile
@@ -81,6 +81,6 @@ def measure(bench: Bench) -> dict[str, dict[str, Any]]:
         ties = 0
         for row in unlike:
             maps = [process.call("attention", row).result() for process in processes.values()]
-            ties += bool(np.abs(maps[0] - maps[1]).max() <= _ROUNDING[fastest_dtype(bench.device)])
+            ties += bool(np.abs(maps[0] - maps[1]).max() <= _ROUNDING[default_dtype(bench.device)])
     counts = {"sentences": len(peer.output), "ties": ties, "different": len(unlike) - ties}
     return {"keywords": result(ours, peer, TARGET, len(unlike) == ties, **counts)}

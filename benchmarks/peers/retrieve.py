@@ -10,7 +10,7 @@ from typing import Any
 import faiss
 from sentence_transformers import SentenceTransformer
 
-from cnl_ray.models.loading import fastest_dtype
+from cnl_ray.models.loading import default_dtype
 from cnl_ray.pipeline.indexing import Neighbours, write_index
 from cnl_ray.pipeline.stages import EmbedStage
 from cnl_ray.store import shards
@@ -46,7 +46,7 @@ class Peer(Side):
     def __init__(self, bench: Bench, sources: list[list[Row]]) -> None:
         self.rows, self.count = [row for rows in sources for row in rows], bench.job.settings.retrieval.top_n
         self.model = SentenceTransformer(bench.job.pretrained("retrieval"), device=str(bench.device))
-        self.model.to(fastest_dtype(bench.device))
+        self.model.to(default_dtype(bench.device))
         self._search(self.rows[:_WARM_UP])
 
     def _search(self, rows: list[Row]) -> list[list[int]]:

@@ -1,8 +1,8 @@
 """Fine-tuning the generator, which is most of the job's training, in subwords of source and target a second.
 
 Ours is the job's `train_step` on its `DeepSpeedEngine` at one worker. The peer is transformers' `Trainer` with the
-same weights, the very same batches, the same frozen embeddings, fused AdamW and gradient clipping. Its set-up and
-its first step are left out of every round.
+same weights, the very same batches, the same precision and frozen embeddings, fused AdamW and gradient clipping.
+Its set-up and its first step are left out of every round.
 """
 
 import os
@@ -17,7 +17,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArgu
 
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.models.batching import pad, padded_inputs
-from cnl_ray.models.loading import fastest_dtype
+from cnl_ray.models.loading import training_dtype
 from cnl_ray.models.training import GRADIENT_CLIP, IGNORED, Example, length_pooled_batches, train_step
 from cnl_ray.pipeline.resources import Workers, zero_stage
 from cnl_ray.pipeline.train_worker import make_task, sample_rows
@@ -101,11 +101,8 @@ class Peer(_Learner):
             inputs = {name: values.to(self.device) for name, values in self._collate([self.warm_up]).items()}
             loss = float(model(**inputs).loss)
         self.facts = {"engine": "transformers.Trainer", "first_loss": loss, "trained_parameters": self.count_trained()}
-        precision = bench.job.settings.training.precision
-        self.precision = {"bf16": precision == "bf16", "fp16": precision == "fp16"}
-        if precision == "auto":
-            dtype = fastest_dtype(self.device)
-            self.precision = {"bf16": dtype == torch.bfloat16, "fp16": dtype == torch.float16}
+        dtype = training_dtype(bench.job.settings.training.precision, self.device)
+        self.precision = {"bf16": dtype == torch.bfloat16, "fp16": dtype == torch.float16}
 
     def _collate(self, items: list[list[Example]]) -> dict[str, torch.Tensor]:
         """An item of the dataset is a whole batch."""

@@ -12,8 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--train", metavar="PATH", help="the gold corpus: a file, folder, glob or URI")
     parser.add_argument("--dev", metavar="PATH", help="chooses the best epoch; split off --train if not given")
     parser.add_argument("--test", metavar="PATH", help="read only so that no silver sentence copies it")
+    parser.add_argument("--unlabelled", metavar="PATH", help="plain text of the same domain, a sentence or more a line")
+    parser.add_argument("--names", metavar="PATH", help="your own mentions: a type, a tab and a name a line")
+    parser.add_argument("--count", type=int, metavar="N", help="how many silver sentences (default: by the keep rate)")
     parser.add_argument("--out", metavar="DIR_OR_URI", help="the run folder (default: runs/NAME)")
-    parser.add_argument("--preset", metavar="NAME", help="quick, cpu or paper (default: by the hardware found)")
+    parser.add_argument("--preset", metavar="NAME", help="cpu, gpu, quick or paper (default: by the hardware found)")
     parser.add_argument("--config", metavar="FILE.toml", help="settings over the preset")
     add_set_argument(parser, "selection.keep_rate=0.5")
     parser.add_argument("--seed", type=int, metavar="N")
@@ -29,6 +32,8 @@ def run(arguments: argparse.Namespace) -> int:
         arguments,
         language=arguments.language,
         export=arguments.export,
+        data__names=arguments.names,
+        selection__count=arguments.count,
         data__format=arguments.format,
         data__skip_invalid=arguments.skip_invalid,
     )
@@ -36,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.train,
         dev=arguments.dev,
         test=arguments.test,
+        unlabelled=arguments.unlabelled,
         out=arguments.out,
         preset=arguments.preset,
         config=arguments.config,
@@ -49,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _plan(plan: dict[str, Any]) -> list[str]:
     lines = [f"Preset {plan['preset']}, language {plan['language']}, into {plan['out']}"]
-    lines.append(f"{plan['sources']:,} source sentences give {plan['candidates']:,} candidates.")
+    lines.append(f"{plan['sources']:,} source sentences give at least {plan['candidates']:,} candidates.")
     lines += ["", "Models", *(f"  {role:<18}{name}" for role, name in plan["models"].items()), "", "Workers"]
     for name, size in plan["workers"].items():
         lines.append(f"  {name:<18}{size['number']} × ({size['cpus']:g} CPU, {size['gpus']:g} GPU)")

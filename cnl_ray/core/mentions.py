@@ -36,10 +36,29 @@ class MentionPool:
                 found[entity.type][cut_out(sentence, entity)] = None
         self.by_type = {name: list(mentions) for name, mentions in found.items()}
 
-    def vary(self, sentence: Sentence, rng: random.Random, share: float = 0.5) -> Sentence:
-        """A copy with about `share` of its outermost entities replaced, and at least one."""
+    def vary(self, sentence: Sentence, rng: random.Random, share: float = 0.5, inner: bool = False) -> Sentence:
+        """A copy with about `share` of its outermost entities replaced, and at least one.
+
+        With `inner`, an entity that holds others has one of those replaced instead, half of the time.
+        """
         outermost = sentence.outermost()
         chosen = [entity for entity in outermost if rng.random() < share] or [rng.choice(outermost)]
+        nestings = sentence.nestings() if inner else []
         for entity in reversed(chosen):
-            sentence = replace(sentence, entity, rng.choice(self.by_type[entity.type]))
+            inside = [held for holder, held in nestings if holder == entity]
+            if inside and rng.random() < 0.5:
+                entity = rng.choice(inside)
+            if entity.type in self.by_type:
+                sentence = replace(sentence, entity, rng.choice(self.by_type[entity.type]))
         return sentence
+
+
+def moved_context(positions: Iterable[int], sentence: Sentence, varied: Sentence) -> list[int]:
+    """Where words that lie outside the sentence's entities stand in its varied copy."""
+    moved = dict(zip(_context(sentence), _context(varied), strict=True))
+    return [moved[position] for position in positions]
+
+
+def _context(sentence: Sentence) -> list[int]:
+    inside = {position for entity in sentence.entities for position in range(entity.start, entity.end)}
+    return [position for position in range(len(sentence.tokens)) if position not in inside]

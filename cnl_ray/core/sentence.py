@@ -59,6 +59,12 @@ class Sentence:
     def words(self, entity: Entity) -> tuple[str, ...]:
         return self.tokens[entity.start : entity.end]
 
+    def types_by_span(self) -> dict[tuple[int, int], tuple[str, ...]]:
+        types: dict[tuple[int, int], tuple[str, ...]] = {}
+        for start, end, name in self.entities:
+            types[start, end] = (*types.get((start, end), ()), name)
+        return types
+
     @property
     def depth(self) -> int:
         """The most entities that cover any one token."""

@@ -10,6 +10,9 @@ import regex
 _MARK = regex.compile(r"([\p{P}\p{S}])\1*")
 _CLITIC = regex.compile(r"n?['’]\p{L}{1,2}")
 _ELISION = regex.compile(r"\p{L}{1,2}['’]")
+_STOP = regex.compile(
+    r"(?<=\p{L}.*?)(?:[.!?]+[\"'”’»)]*(?=\s+[^\s\p{Ll}])|[。！？]+[”」』）]*(?=[^”」』）])|(?=\n\s*\n))", regex.S
+)
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
 
@@ -50,6 +53,14 @@ class Splitter:
         if self.by_character:
             text = _UNSPACED.sub(r" \g<0> ", text)
         return [token for word in text.split() for token in self._split_word(word)]
+
+    def first_sentence_end(self, text: str) -> int | None:
+        """None until a second sentence has begun. An initial, or an abbreviation of the corpus, ends none."""
+        for stop in _STOP.finditer(text):
+            word = text[: stop.end()].split()[-1].lstrip('(“‘"')
+            if not (word.endswith(".") and any(map(str.isalpha, word)) and (word in self.known or len(word) == 2)):
+                return stop.end()
+        return None
 
     def _split_word(self, word: str) -> list[str]:
         if not word or word in self.known or _MARK.fullmatch(word):

@@ -9,7 +9,7 @@ from cnl_ray.formats import fields, json_files, parquet
 from cnl_ray.formats.discovery import find_sources
 from cnl_ray.formats.documents import split_document
 from cnl_ray.formats.problems import Invalid, Place, Problems
-from cnl_ray.formats.reading import no_sentences
+from cnl_ray.formats.reading import sentences_of
 from cnl_ray.formats.registry import binary_kind, read_records
 from cnl_ray.formats.segmentation import segment, tokenised_bias
 from cnl_ray.formats.source import Source
@@ -20,19 +20,9 @@ def read_text(path: str, *, problems: Problems | None = None) -> Iterator[Senten
     """Stream sentences without entities from text files, or from records with `tokens` or `text`."""
     problems = Problems() if problems is None else problems
     sources, alone = find_sources(path, problems)
-    skipped_before, found = problems.skipped, False
-    while sources:
-        source = sources.pop(0)  # lets go of each file's start once it is read
-        if not alone and source.suffix in (".ann", ".conf"):
-            continue
-        try:
-            for _, sentence in _read(source):
-                found = True
-                yield sentence
-        except Invalid as error:
-            source.place.reject(error)
-    if not found:
-        raise no_sentences(path, problems.skipped > skipped_before)
+    texts = (source for source in sources if alone or source.suffix not in (".ann", ".conf"))
+    for _, sentence in sentences_of(path, texts, _read, problems):
+        yield sentence
 
 
 def _read(source: Source) -> Iterator[tuple[Place, Sentence]]:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import without_secrets
 from cnl_ray.formats import brat
 from cnl_ray.formats.discovery import find_sources
-from cnl_ray.formats.problems import Invalid, Problems, shown
+from cnl_ray.formats.problems import Invalid, Place, Problems, shown
 from cnl_ray.formats.registry import FORMATS, Reader, binary_kind, format_named, recognise
 from cnl_ray.formats.source import Source
 from cnl_ray.formats.validation import Spellings
@@ -36,23 +36,37 @@ def read(path: str, format: str | None = None, *, problems: Problems | None = No
     problems = Problems() if problems is None else problems
     forced = format_named(format).read if format else None
     sources, alone = find_sources(path, problems)
-    skipped_before, found = problems.skipped, False
     spellings = Spellings()
-    for source in _documents(sources, forced):
+
+    def records(source: Source) -> Iterable[tuple[Place, Sentence]]:
+        reader = _reader(source, forced, alone)
+        for place, sentence in reader(source) if reader else ():
+            spellings.add(sentence, place)
+            yield place, sentence
+
+    for _, sentence in sentences_of(path, _documents(sources, forced), records, problems):
+        yield sentence
+
+
+def sentences_of(
+    path: str,
+    sources: Iterable[Source],
+    records: Callable[[Source], Iterable[tuple[Place, Sentence]]],
+    problems: Problems,
+) -> Iterator[tuple[Place, Sentence]]:
+    """Those of every file in turn. It is a fault to find none."""
+    skipped_before, found = problems.skipped, False
+    for source in sources:
         try:
-            reader = _reader(source, forced, alone)
-            for place, sentence in reader(source) if reader else ():
-                spellings.add(sentence, place)
+            # A copy, so that no file's start stays in memory.
+            for record in records(Source(source.location, source.place)):
                 found = True
-                yield sentence
+                yield record
         except Invalid as error:
             source.place.reject(error)
     if not found:
-        raise no_sentences(path, problems.skipped > skipped_before)
-
-
-def no_sentences(path: str, skipped: bool) -> InputError:
-    return InputError(f"{without_secrets(path)}: holds no {'valid ' if skipped else ''}sentences.")
+        valid = "valid " * (problems.skipped > skipped_before)
+        raise InputError(f"{without_secrets(path)}: holds no {valid}sentences.")
 
 
 def _documents(sources: list[Source], forced: Reader | None) -> Iterator[Source]:
@@ -64,7 +78,7 @@ def _documents(sources: list[Source], forced: Reader | None) -> Iterator[Source]
             source = brat.partner(source, ".ann") or source
         if source.location.path not in seen:
             seen.add(source.location.path)
-            yield Source(source.location, source.place)  # a copy, so that the list keeps no file's start in memory
+            yield source
 
 
 def _reader(source: Source, forced: Reader | None, alone: bool) -> Reader | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from huggingface_hub.errors import HfHubHTTPError
 from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
     MODEL_FOR_MASKED_LM_MAPPING,
     MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
     MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING,
@@ -25,6 +26,8 @@ _KINDS = {
     "generator": (MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING, "a sequence-to-sequence model"),
     "retrieval": (MODEL_MAPPING, "a sentence encoder"),
     "scorer": (MODEL_FOR_MASKED_LM_MAPPING, "a masked language model"),
+    "voter": (MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING, "an encoder"),
+    "writer": (MODEL_FOR_CAUSAL_LM_MAPPING, "a causal language model"),
     "evaluation": (MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING, "an encoder"),
 }
 
@@ -50,6 +53,10 @@ def check_model(role: str, name: str, settings: Settings, entity_labels: Sequenc
         fault = "its tokenizer has no mask token"
     elif role == "scorer" and not any(kind.endswith(("LM", "PreTraining")) for kind in config.architectures or ["LM"]):
         fault = f"it was saved as {config.architectures[0]}, without a masked-language-model head"
+    elif role == "writer" and not any(
+        kind.endswith(("CausalLM", "LMHeadModel")) for kind in config.architectures or ["CausalLM"]
+    ):
+        fault = f"it was saved as {config.architectures[0]}, which writes no text"
     elif role == "tagger":
         fault = _tagger_fault(config, settings)
     elif role == "generator":

@@ -11,11 +11,10 @@ import torch
 import torch.distributed
 
 from cnl_ray.config import OptimiserSettings, TrainingSettings
-from cnl_ray.models.loading import fastest_dtype
+from cnl_ray.models.loading import training_dtype
 from cnl_ray.models.training import GRADIENT_CLIP, Engine, Task, make_optimiser
 
 _BUCKET = 20_000_000  # elements; the default of 500 million takes gigabytes
-_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class DeepSpeedEngine(Engine):
@@ -28,12 +27,18 @@ class DeepSpeedEngine(Engine):
         self.rank, self.workers = torch.distributed.get_rank(), torch.distributed.get_world_size()
         self.device, self.accumulation = device, training.accumulation
         self.module = task.model.to(device)
-        dtype = _DTYPES.get(training.precision) or fastest_dtype(device)
+        dtype, on_gpu = training_dtype(training.precision, device), device.type == "cuda"
         config = {
             "train_micro_batch_size_per_gpu": 1,  # used for its logs only
             "gradient_accumulation_steps": training.accumulation,
             "gradient_clipping": GRADIENT_CLIP,
-            "bf16": {"enabled": dtype == torch.bfloat16},
+            "bf16": {"enabled": dtype == torch.bfloat16 and on_gpu},
+            # A CPU gains from bf16 in the products alone, so weights and gradients stay whole there.
+            "torch_autocast": {
+                "enabled": dtype == torch.bfloat16 and not on_gpu,
+                "dtype": "bfloat16",
+                "lower_precision_safe_modules": [],
+            },
             "fp16": {"enabled": dtype == torch.float16},
             "zero_optimization": {
                 "stage": training.zero_stage,
@@ -42,7 +47,7 @@ class DeepSpeedEngine(Engine):
             },
             "checkpoint": {"use_node_local_storage": True},
         }
-        optimiser = make_optimiser(self.module, settings)
+        optimiser = make_optimiser(task, settings)
         self.model, self.optimiser, _, _ = deepspeed.initialize(model=self.module, optimizer=optimiser, config=config)
         if self.workers == 1 and training.zero_stage == 0:
             self.model.enable_backward_allreduce = False  # it would copy every gradient twice, for nobody

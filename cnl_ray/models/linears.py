@@ -16,7 +16,7 @@ def packing_is_available() -> bool:
 
 
 class PackedLinear(torch.nn.Module):
-    """Float32, with the weights laid out for oneDNN once instead of at every call."""
+    """With the weights laid out for oneDNN once instead of at every call."""
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()

@@ -9,6 +9,7 @@ from transformers import AutoTokenizer
 
 CPU = torch.device("cpu")
 BERTS = ("bert", "roberta", "xlm-roberta")  # one layout of layers, which the fast paths know
+_DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -19,9 +20,19 @@ def best_device() -> torch.device:
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
-    if device.type != "cuda":
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    features = torch.cpu.get_capabilities()
+    return torch.bfloat16 if features.get("avx512_bf16") or features.get("amx_bf16") else torch.float32
+
+
+def default_dtype(device: torch.device) -> torch.dtype:
+    """On a CPU, most models stay in float32, from which int8 is made."""
+    return fastest_dtype(device) if device.type == "cuda" else torch.float32
+
+
+def training_dtype(precision: str, device: torch.device) -> torch.dtype:
+    return _DTYPES.get(precision) or fastest_dtype(device)
 
 
 def load_tokenizer(name: str) -> Any:
@@ -29,7 +40,7 @@ def load_tokenizer(name: str) -> Any:
 
 
 def load_for_inference(kind: Any, name: str, device: torch.device, **options: Any) -> Any:
-    return kind.from_pretrained(name, **{"dtype": fastest_dtype(device)} | options).to(device).eval()
+    return kind.from_pretrained(name, **{"dtype": default_dtype(device)} | options).to(device).eval()
 
 
 def load_for_training(kind: Any, name: str, **options: Any) -> Any:

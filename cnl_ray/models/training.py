@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from cnl_ray.config import OptimiserSettings
+from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core.errors import JobError
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.models.batching import bounded_batches, token_budget
-from cnl_ray.models.loading import fastest_dtype
+from cnl_ray.models.loading import training_dtype
 
 IGNORED = -100
 GRADIENT_CLIP = 1.0
@@ -40,6 +40,10 @@ class Task(ABC):
     def length(self, example: Example) -> int:
         return len(example.ids)
 
+    def head_parameters(self) -> list[torch.nn.Parameter]:
+        """Those that start at random, and so may need a higher learning rate."""
+        return []
+
     @abstractmethod
     def loss(self, model: torch.nn.Module, batch: Sequence[Example], device: torch.device) -> torch.Tensor:
         """Summed over the batch."""
@@ -56,11 +60,16 @@ class Task(ABC):
     def save(self, state: dict[str, torch.Tensor], folder: Path) -> None: ...
 
 
-def make_optimiser(model: Any, settings: OptimiserSettings) -> torch.optim.Optimizer:
+def make_optimiser(task: Task, settings: OptimiserSettings) -> torch.optim.Optimizer:
     if settings.freeze_embeddings:
-        model.get_input_embeddings().requires_grad_(False)
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    return torch.optim.AdamW(trained, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
+        task.model.get_input_embeddings().requires_grad_(False)
+    head = task.head_parameters() if settings.head_learning_rate else []
+    in_head = set(map(id, head))
+    body = [
+        parameter for parameter in task.model.parameters() if parameter.requires_grad and id(parameter) not in in_head
+    ]
+    groups = [{"params": parameters} for parameters in (body, head) if parameters]
+    return torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
 
 
 class Engine:
@@ -69,15 +78,18 @@ class Engine:
     rank = 0
     workers = 1
 
-    def __init__(self, task: Task, settings: OptimiserSettings, device: torch.device, accumulation: int = 1) -> None:
+    def __init__(
+        self, task: Task, settings: OptimiserSettings, device: torch.device, training: TrainingSettings
+    ) -> None:
         self.model = task.model.to(device)
-        self.optimiser = make_optimiser(self.model, settings)
+        self.optimiser = make_optimiser(task, settings)
         self.device = device
-        self.accumulation = accumulation
+        self.accumulation = training.accumulation
+        self.in_bf16 = training_dtype(training.precision, device) == torch.bfloat16
 
     def add_gradients(self, loss: Callable[[], torch.Tensor], last: bool) -> float:
         """Accumulate one part of a batch, and step after the last."""
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=fastest_dtype(self.device) == torch.bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.in_bf16):
             value = loss()
         value.backward()
         if last:
@@ -111,8 +123,9 @@ def train_step(
 ) -> float:
     """One optimiser step on a whole batch, of which this worker computes its share. `progress` runs from 0 to 1."""
     rising, falling = progress / max(settings.warmup, 1e-9), (1 - progress) / max(1 - settings.warmup, 1e-9)
-    for group in engine.optimiser.param_groups:
-        group["lr"] = settings.learning_rate * min(rising, falling, 1.0)
+    rates = (settings.learning_rate, settings.head_learning_rate or settings.learning_rate)
+    for group, rate in zip(engine.optimiser.param_groups, rates, strict=False):
+        group["lr"] = rate * min(rising, falling, 1.0)
     torch.manual_seed(seed_for(seed, progress, engine.rank))  # so that a resumed run draws the same dropout
     engine.model.train()
     total_weight = sum(example.weight for example in batch)

@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
-from cnl_ray.config import EvaluationSettings
 from cnl_ray.core.mentions import MentionPool
 from cnl_ray.core.seeding import rng_for, seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import Location
 from cnl_ray.models.loading import best_device
-from cnl_ray.models.recogniser import Recogniser, span_classes
+from cnl_ray.models.recogniser import Recogniser
+from cnl_ray.models.span_head import span_classes
 from cnl_ray.models.training import Engine, Example, train_step
 from cnl_ray.pipeline.job import Job
 from cnl_ray.store import shards
@@ -24,17 +24,22 @@ _POOLED_STEPS = 32
 _REPLACED_COPIES = 5
 
 
-def train_recogniser(
-    name: str, gold: Sequence[Sentence], extra: Sequence[Sentence], settings: EvaluationSettings, seed: int
-) -> Recogniser:
+def train_recogniser(job: Job, role: str, gold: Sequence[Sentence], extra: Sequence[Sentence], seed: int) -> Recogniser:
     """Each batch is half gold and half `extra`; with no extra, all gold. The last step's weights are kept."""
+    name, settings = job.pretrained(role), getattr(job.settings, role)
     torch.manual_seed(seed_for(seed, "recogniser"))
     recogniser = Recogniser(name, span_classes([*gold, *extra]), crossing=any(s.crosses for s in gold))
     halves = [[example for s in side for example in recogniser.examples(s)] for side in (gold, extra or gold)]
-    engine, steps = Engine(recogniser, settings, best_device()), settings.steps or 1
+    engine, steps = Engine(recogniser, settings, best_device(), job.settings.training), settings.steps_for(len(gold))
     for step, batch in enumerate(itertools.islice(mixed_batches(halves, settings.batch_size, seed), steps)):
         train_step(recogniser, engine, batch, settings, (step + 0.5) / steps, seed)
     return recogniser
+
+
+def save_recogniser(recogniser: Recogniser, folder: Location) -> None:
+    with tempfile.TemporaryDirectory() as local:
+        recogniser.save({name: tensor.cpu() for name, tensor in recogniser.model.state_dict().items()}, Path(local))
+        Location.parse(local).copy_to(folder)
 
 
 def mixed_batches(halves: Sequence[list[Example]], size: int, seed: int) -> Iterator[list[Example]]:
@@ -76,9 +81,7 @@ class ArmWorker:
         else:
             recogniser = self._train(trial)
             if trial["keep_model"]:
-                with tempfile.TemporaryDirectory() as local:
-                    recogniser.save({name: t.cpu() for name, t in recogniser.model.state_dict().items()}, Path(local))
-                    Location.parse(local).copy_to(model)
+                save_recogniser(recogniser, model)
                 (folder / "trained").write_bytes(b"")
         predicted = recogniser.predict(self._read(trial["held_out"]), best_device())
         shards.write_rows((s.to_row() for s in predicted), shards.SENTENCES, self.job.root / trial["predictions"])
@@ -87,8 +90,7 @@ class ArmWorker:
         gold, extra = self._read(trial["gold"]), self._read(trial["extra"]) if trial["extra"] else []
         if trial["arm"] == "mention_replacement":
             extra = replaced_mentions(gold, trial["seed"])
-        settings = self.job.settings.evaluation
-        return train_recogniser(self.job.pretrained("evaluation"), gold, extra, settings, trial["seed"])
+        return train_recogniser(self.job, "evaluation", gold, extra, trial["seed"])
 
     def _read(self, name: str) -> list[Sentence]:
         return [Sentence.from_row(row) for row in shards.read_table(self.job.root / name).to_pylist()]

@@ -10,7 +10,7 @@ from typing import Any
 
 from cnl_ray.config import resolve
 from cnl_ray.files import Location
-from cnl_ray.pipeline import cluster, destination, gold, model_sources, outputs, preflight
+from cnl_ray.pipeline import chains, cluster, destination, extra_input, gold, harvest, model_sources, outputs, preflight
 from cnl_ray.pipeline.connection import connected
 from cnl_ray.pipeline.job import Job
 from cnl_ray.pipeline.pools import map_on_pool, run_as_task
@@ -22,12 +22,16 @@ from cnl_ray.store.run import RunFolder, Step
 
 log = logging.getLogger(__name__)
 
-# The steps that load each model.
-_USED_BY = {
-    "tagger": ("tagger", "keywords", "check"),
-    "generator": ("generator", "generate"),
-    "retrieval": ("embed",),
-    "scorer": ("score",),
+# For each step that needs workers of the plan, which.
+_WORKERS = {
+    "tagger": "train tagger",
+    "voters": "train voters",
+    "text-label": "label",
+    "write": "label",
+    "replace": "label",
+    "keywords": "annotate",
+    "generator": "train generator",
+    "fuse": "generate",
 }
 
 
@@ -37,22 +41,24 @@ def augment(given: Mapping[str, Any], dry_run: bool = False) -> dict[str, Any]:
     given = preflight.with_input(given)
     provisional = resolve({"preset": "quick"} | given)
     corpus = gold.survey(provisional.data, provisional.seed)
+    extra = extra_input.survey(corpus)
     with ExitStack() as stack:
         may_grow = stack.enter_context(connected())
         stack.enter_context(cluster.gpus_requested(provisional.resources, may_grow))
         run, stored = destination.open_run(provisional)
-        settings = preflight.settle(given, stored, corpus.profile)
-        job = preflight.locate_models(settings.changed({"out": str(run.root)}), run.root, list(_USED_BY))
+        settings = preflight.settle(given, stored, extra)
+        in_use = chains.roles_of(chains.step_names(settings))
+        job = preflight.locate_models(settings.changed({"out": str(run.root)}), run.root, in_use)
         plan(cluster.nodes(), job.settings, {})  # refuses what cannot fit before any download
         stack.enter_context(preflight.node_caches_cleared(job))
         identities = {role: model_sources.identity(model) for role, model in job.models.items()}
-        steps = plan_steps(job, corpus, identities)
+        steps = plan_steps(job, extra, identities)
         waiting = [name for name, step in steps.items() if not run.is_done(step)]
-        roles = [role for role, users in _USED_BY.items() if dry_run or set(users) & set(waiting)]
+        roles = in_use if dry_run else chains.roles_of(waiting)
         workers = plan(cluster.nodes(), job.settings, preflight.check_models(job, roles, corpus.profile.entity_labels))
-        del workers["evaluate"]
+        workers = {pool: workers[pool] for step, pool in _WORKERS.items() if step in steps}
         if dry_run:
-            return outputs.describe_plan(job, corpus, workers, list(steps), waiting)
+            return outputs.describe_plan(job, extra, workers, list(steps), waiting)
         log.info("Workers: " + "; ".join(f"{name} {size}" for name, size in workers.items()) + ".")
         stack.enter_context(run.claimed())
         if outdated := [name for name in waiting if run.is_outdated(steps[name])]:
@@ -62,9 +68,13 @@ def augment(given: Mapping[str, Any], dry_run: bool = False) -> dict[str, Any]:
         run.config.write_bytes(job.settings.to_toml().encode())
         runner = Runner(preflight.with_shared_models(job, identities, roles), run, steps, workers)
         startup = time.monotonic() - started
-        runner.run_all(corpus)
+        runner.run_all(extra)
         outputs.export(run, job.settings)
-        timing = {"seconds": time.monotonic() - started, "startup_seconds": startup, "skipped_records": corpus.skipped}
+        timing = {
+            "seconds": time.monotonic() - started,
+            "startup_seconds": startup,
+            "skipped_records": corpus.skipped + extra.skipped,
+        }
         report = outputs.write_report(run, job.settings, list(steps), runner.ran, timing)
         run.mark(complete=True)
         return report
@@ -75,20 +85,29 @@ class Runner:
         self.job, self.run, self.steps, self.workers = job, run, steps, workers
         self.ran: set[str] = set()
 
-    def run_all(self, corpus: gold.Corpus) -> None:
-        job = self.job
-        self._step("gold", lambda: {"rows": gold.write_gold(corpus, job.folder("gold"))})
-        self._step("test", lambda: {"rows": gold.write_test(corpus, job.folder("test"))})
+    def run_all(self, extra: extra_input.ExtraInput) -> None:
+        """Each line does nothing where the job has no such step, or has finished it."""
+        job, on, resources = self.job, chains.chains(self.job.settings), self.job.settings.resources
+        self._step("gold", lambda: {"rows": gold.write_gold(extra.corpus, job.folder("gold"))})
+        self._step("test", lambda: {"rows": gold.write_test(extra.corpus, job.folder("test"))})
+        self._step("text", lambda: {"rows": extra_input.write_text(extra, job.folder("text"))})
         self._fine_tune("tagger")
-        self._pool("annotate", ["keywords", "embed"], shards.list_shards(job.folder("gold")))
+        self._step("voters", self._train_voters)
+        self._pool(on.get("unlabelled", []), shards.list_shards(job.folder("text")))
+        self._pool(on.get("continuation", []), shards.list_shards(job.folder("gold"), "train"))
+        self._step("harvest", lambda: {"rows": run_as_task("harvest", harvest.write_harvest, resources, job)})
+        self._step("mentions", lambda: {"rows": harvest.write_mentions(job, extra.names())})
+        sources = harvest.source_shards(job)
+        self._pool(on.get("mention", []), sources)
+        self._pool(["keywords", "embed"], sources + shards.list_shards(job.folder("gold"), "dev"))
         self._fine_tune("generator")
-        self._step("index", lambda: {"rows": run_as_task("index", _write_index, job.settings.resources, job)})
-        self._pool("generate", ["fuse", "generate", "check", "score"], shards.list_shards(job.folder("gold"), "train"))
+        self._step("index", lambda: {"rows": run_as_task("index", _write_index, resources, job)})
+        self._pool(on.get("part", []), sources)
         self._select()
 
     def _begin(self, *names: str) -> list[str]:
         """Those of the steps that are still to do, now begun."""
-        waiting = [name for name in names if not self.run.is_done(self.steps[name])]
+        waiting = [name for name in names if name in self.steps and not self.run.is_done(self.steps[name])]
         for name in waiting:
             self.run.begin(self.steps[name], self.job.folder(f"{name}-training"))
         self.ran.update(waiting)
@@ -112,10 +131,18 @@ class Runner:
         self._step(role, work)
         self.job.folder(f"{role}-training").delete()
 
-    def _pool(self, pool: str, chain: list[str], inputs: list[Location]) -> None:
-        if not (chain := self._begin(*chain)):
+    def _train_voters(self) -> dict[str, Any]:
+        job, workers = self.job, self.workers["train voters"]
+        waiting = [i for i in range(job.settings.voter.count) if not (job.folder("voters") / f"{i}.done").exists()]
+        trained = map_on_pool(
+            "train voters", partial(_voter_worker, job), waiting, workers, job.settings.resources, "model"
+        )
+        return {"rows": max(trained, default=0)}
+
+    def _pool(self, steps: list[str], inputs: list[Location]) -> None:
+        if not (chain := self._begin(*steps)):
             return
-        started = time.monotonic()
+        started, pool = time.monotonic(), _WORKERS[steps[0]]
         finished = set.intersection(*({file.name for file in self.job.folder(name).files()} for name in chain))
         pieces = [shard.name for shard in inputs if shard.name not in finished]
         rows: Counter[str] = Counter()
@@ -146,6 +173,12 @@ def _shard_worker(job: Job, chain: list[str]) -> Callable[[str], Any]:
     from cnl_ray.pipeline.stages import STAGES
 
     return ShardWorker(job, {name: STAGES[name] for name in chain})
+
+
+def _voter_worker(job: Job) -> Callable[[int], int]:
+    from cnl_ray.pipeline.voters import VoterWorker
+
+    return VoterWorker(job)
 
 
 def _write_index(job: Job) -> int:

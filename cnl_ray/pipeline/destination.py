@@ -8,12 +8,13 @@ from typing import Any
 from cnl_ray.config import Settings, read_config
 from cnl_ray.core.errors import InputError
 from cnl_ray.files import Location, without_secrets
-from cnl_ray.pipeline import cluster
+from cnl_ray.pipeline import chains, cluster
 from cnl_ray.pipeline.model_sources import locate
 from cnl_ray.store.run import RunFolder
 
 EXAMPLE = resources.files("cnl_ray") / "example"
-_READ = ("data.train", "data.dev", "data.test", "tagger.model", "generator.model", "retrieval.model", "scorer.model")
+INPUTS = ("train", "dev", "test", "unlabelled", "names")
+_READ = (*(f"data.{name}" for name in INPUTS), *(f"{role}.model" for role in chains.USED_BY))
 
 
 def open_run(settings: Settings) -> tuple[RunFolder, Mapping[str, Any]]:

@@ -1,7 +1,6 @@
 """Did the silver data help? Trains model M with and without it, at equal optimiser steps."""
 
 import logging
-import math
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -11,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from cnl_ray import formats
-from cnl_ray.config import read_config, resolve
+from cnl_ray.config import Settings, read_config, resolve
 from cnl_ray.core import metrics
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.verdict import compare
 from cnl_ray.files import Location, without_secrets
-from cnl_ray.pipeline import cluster, model_sources, outputs, preflight
+from cnl_ray.pipeline import chains, cluster, model_sources, outputs, preflight
 from cnl_ray.pipeline.connection import connected
 from cnl_ray.pipeline.job import Job, step_folder
 from cnl_ray.pipeline.resources import plan
@@ -30,8 +29,6 @@ from cnl_ray.store.run import RunFolder, Step, digest
 
 log = logging.getLogger(__name__)
 
-_LEAST_STEPS = 400
-_EPOCHS = 10  # over gold, where that is more steps
 _COMPARISONS = (("silver", "gold"), ("mention_replacement", "gold"), ("silver", "mention_replacement"))
 
 
@@ -50,9 +47,7 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
     silver_digest, silver = digest(run.silver), list(outputs.silver_sentences(run))
     if not silver:
         raise InputError(f"{run.silver}: holds no sentence, so there is nothing to evaluate.")
-    steps = settings.evaluation.steps or max(
-        _LEAST_STEPS, math.ceil(_EPOCHS * len(gold) / settings.evaluation.batch_size)
-    )
+    steps = settings.evaluation.steps_for(len(gold))
     if settings.evaluation.seeds == 1:
         log.warning(f"{run.root}: with one seed, the interval leaves out how much training itself varies.")
 
@@ -68,8 +63,8 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
         report = run.report.read_json()
         found = _search_keep_rate(job, trials, gold, dev) if search else None
         if found and reselect:
-            _reselect(run, Job(stored.changed({"selection.keep_rate": found["best"]}), run.root))
-            report["run"]["keep_rate"] = found["best"]
+            _reselect(run, Job(_at_rate(stored, found["best"]), run.root))
+            report["run"] |= {"keep_rate": found["best"], "count": None}
             outputs.save_report(run, outputs.refreshed_report(run, report["run"]))
             silver_digest, silver = digest(run.silver), list(outputs.silver_sentences(run))
         gold += dev if settings.evaluation.with_dev else []
@@ -143,13 +138,18 @@ def _mean_scores(truth: Sequence[Sentence], runs: Sequence[Sequence[Sentence]]) 
     return dict(metrics.mean_scores(scores)) | {"micro_f1_by_seed": [score["micro_f1"] for score in scores]}
 
 
+def _at_rate(settings: Settings, rate: float) -> Settings:
+    return settings.changed({"selection.keep_rate": rate, "selection.count": 0})
+
+
 def _search_keep_rate(job: Job, trials: Trials, gold: list[Sentence], dev: list[Sentence]) -> dict[str, Any]:
     """Selects again from the scored candidates at each rate, and scores on dev."""
-    if not shards.list_shards(job.folder("score")):
-        raise InputError(f"{job.folder('score')}: the scored candidates are gone. Run augment again to remake them.")
+    for steps in chains.silver_chains(job.settings).values():
+        if not shards.list_shards(folder := job.folder(steps[-1])):
+            raise InputError(f"{folder}: the finished candidates are gone. Run augment again to remake them.")
     base, arms = trials.stage(gold), {}
     for rate in sorted({*job.settings.evaluation.keep_rates, job.settings.selection.keep_rate}):
-        at_rate = job.settings.changed({"selection.keep_rate": rate})
+        at_rate = _at_rate(job.settings, rate)
         rows = (row for _, table in judged_shards(replace(job, settings=at_rate)) for row in kept(table).to_pylist())
         arms[rate] = Arm("silver", base, trials.stage(map(Sentence.from_row, rows)))
     rates = []
@@ -161,7 +161,7 @@ def _search_keep_rate(job: Job, trials: Trials, gold: list[Sentence], dev: list[
 
 
 def _reselect(run: RunFolder, job: Job) -> None:
-    steps = selection_steps(job, *(run.manifest(name)["fingerprint"] for name in ("score", "test")))
+    steps = selection_steps(job, {name: run.manifest(name)["fingerprint"] for name in chains.step_names(job.settings)})
     if waiting := [step for step in steps.values() if not run.is_done(step)]:
         started = time.monotonic()
         run.mark(complete=False)

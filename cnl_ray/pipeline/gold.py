@@ -91,11 +91,14 @@ def content_hash(sentences: Iterable[Sentence]) -> str:
     return hashed.hexdigest()[:20]
 
 
+def shard_size(count: int, data: DataSettings) -> int:
+    """Shards grow with the root of the corpus: enough of them to share out, and few enough to list."""
+    size = data.shard_size or min(4096, max(16, round(2.5 * math.sqrt(count))))
+    return math.ceil(count / math.ceil(count / size))
+
+
 def write_gold(corpus: Corpus, folder: Location) -> int:
-    # Shards grow with the root of the corpus: enough of them to share out, and few enough to list.
-    count = corpus.train_sentences
-    size = corpus.data.shard_size or min(4096, max(16, round(2.5 * math.sqrt(count))))
-    size = math.ceil(count / math.ceil(count / size))
+    size = shard_size(corpus.train_sentences, corpus.data)
     corpus.profile.save(folder)
     return _write_split(corpus, "train", folder, size) + _write_split(corpus, "dev", folder, _HELD_OUT_SHARD)
 
@@ -112,14 +115,7 @@ def _write_split(corpus: Corpus, split: str, folder: Location, size: int) -> int
         number = None if reason else next(numbers)
         return sentence.to_row() | {"left_out": reason, "number": number, "key": text_key(sentence.tokens)}
 
-    rows, written = map(row, corpus.sentences(split)), 0
-    for index in itertools.count():
-        if not (block := list(itertools.islice(rows, size))):
-            break
-        if not (shard := folder / shards.shard_name(split, index)).exists():
-            shards.write_rows(block, shards.GOLD, shard)
-        written += len(block)
-    return written
+    return shards.write_split(map(row, corpus.sentences(split)), shards.GOLD, folder, split, size)
 
 
 def _document(sentence: Sentence) -> str:

@@ -12,7 +12,6 @@ from cnl_ray.files import Location
 from cnl_ray.models.index import Block, build_index, load_index, save_index
 from cnl_ray.pipeline.job import Job
 from cnl_ray.store import shards
-from cnl_ray.store.profile import Profile
 from cnl_ray.store.shards import Row
 
 _INDEX, _SOURCES = "vectors.faiss", "sources.arrow"
@@ -32,7 +31,7 @@ def write_index(job: Job) -> int:
 
     if next(blocks(), None) is None:
         raise JobError(f"no sentence could be embedded: see `detail` in {job.folder('embed')}.")
-    count = Profile.load(job.folder("gold")).sources
+    count = sum(len(shards.read_table(shard, ["number"])) for shard in shards.list_shards(job.folder("embed"), "train"))
     with tempfile.TemporaryDirectory() as folder:
         save_index(build_index(blocks, count, job.settings.retrieval.approximate_from), f"{folder}/{_INDEX}")
         with pa.ipc.new_file(f"{folder}/{_SOURCES}", shards.SOURCES) as writer:

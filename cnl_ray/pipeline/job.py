@@ -18,6 +18,7 @@ _FOLDERS = {
     "gold": "gold",
     "tagger": "models/tagger",
     "generator": "models/generator",
+    "voters": "models/voters",
     "candidates": "candidates",
     "silver": "silver",
 }

@@ -9,8 +9,10 @@ from cnl_ray import formats
 from cnl_ray.config import Settings
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import without_secrets
-from cnl_ray.pipeline.gold import Corpus
+from cnl_ray.pipeline import chains
+from cnl_ray.pipeline.extra_input import ExtraInput
 from cnl_ray.pipeline.job import Job
+from cnl_ray.pipeline.preflight import expected_candidates
 from cnl_ray.pipeline.resources import Workers
 from cnl_ray.report import build_report, render_page
 from cnl_ray.store import shards
@@ -18,16 +20,13 @@ from cnl_ray.store.run import RunFolder
 
 log = logging.getLogger(__name__)
 
-_ROLES = ("tagger", "generator", "retrieval", "scorer")
-
 
 def describe_plan(
-    job: Job, corpus: Corpus, workers: Mapping[str, Workers], steps: Sequence[str], waiting: Collection[str]
+    job: Job, extra: ExtraInput, workers: Mapping[str, Workers], steps: Sequence[str], waiting: Collection[str]
 ) -> dict[str, Any]:
-    samples = job.settings.generation.plain + job.settings.generation.fused
     return _describe(job.settings) | {
-        "sources": corpus.profile.sources,
-        "candidates": corpus.profile.sources * samples,
+        "sources": extra.corpus.profile.sources,
+        "candidates": expected_candidates(job.settings, extra),
         "workers": {name: size._asdict() for name, size in workers.items()},
         "steps": {name: "to do" if name in waiting else "finished" for name in steps},
     }
@@ -65,6 +64,11 @@ def write_report(
     save_report(run, report)
     if not report["silver"]["sentences"]:
         log.warning(f"{run.silver} is empty: every candidate was rejected. {run.root / 'report.html'} shows why.")
+    elif report["funnel"]["kept"] < settings.selection.count:
+        log.warning(
+            f"{run.silver} has {report['funnel']['kept']} of the {settings.selection.count} sentences asked for: "
+            "no more passed the checks. Raise the samples, or selection.max_doubt."
+        )
     return report
 
 
@@ -80,6 +84,7 @@ def save_report(run: RunFolder, report: dict[str, Any]) -> None:
 
 
 def _describe(settings: Settings) -> dict[str, Any]:
+    roles = chains.roles_of(chains.step_names(settings))
     return {
         "out": settings.out,
         "preset": settings.preset,
@@ -87,5 +92,6 @@ def _describe(settings: Settings) -> dict[str, Any]:
         "seed": settings.seed,
         "has_test": bool(settings.data.test),
         "keep_rate": settings.selection.keep_rate,
-        "models": {role: without_secrets(getattr(settings, role).model) for role in _ROLES},
+        "count": settings.selection.count or None,
+        "models": {role: without_secrets(getattr(settings, role).model) for role in roles},
     }

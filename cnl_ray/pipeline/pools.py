@@ -22,7 +22,7 @@ _RESTARTS = 10
 WORKER_RUNTIME = {
     "env_vars": {
         "TOKENIZERS_PARALLELISM": "false",
-        "GOMP_SPINCOUNT": "3000",  # threads that spin for long starve each other on a busy machine
+        "GOMP_SPINCOUNT": "30000",  # threads that spin for longer starve each other on a busy machine
         # By default glibc hands every large tensor back to the kernel, and the next one faults its pages in again.
         "MALLOC_MMAP_MAX_": "0",
         "MALLOC_ARENA_MAX": "1",

@@ -9,7 +9,8 @@ from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import Location
 from cnl_ray.models.loading import best_device
-from cnl_ray.models.recogniser import SETTINGS_FILE, Recogniser
+from cnl_ray.models.recogniser import Recogniser
+from cnl_ray.models.span_head import SETTINGS_FILE
 from cnl_ray.store.run import RunFolder
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,9 @@ _MOST_TRAINING_THREADS = 16
 # The models that each pool holds, and the least share of a GPU that its actors take.
 _POOLS = {
     "annotate": (("tagger", "retrieval"), 0.25),
-    "generate": (("generator", "tagger", "scorer"), 0.5),
+    "generate": (("generator", "tagger", "voter", "scorer"), 0.5),
+    "label": (("tagger", "voter", "writer", "scorer"), 0.5),
+    "train voters": (("voter",), 0.5),
     "evaluate": (("evaluation",), 0.5),
 }
 
@@ -59,7 +61,7 @@ def plan(nodes: Sequence[Node], settings: Settings, parameters: Mapping[str, int
     pools = {}
     for name, (roles, least_share) in _POOLS.items():
         size = sum(parameters.get(role, 0) for role in roles)
-        needed = _PROCESS_BYTES + size * (_TRAINING_BYTES if name == "evaluate" else _INFERENCE_BYTES)
+        needed = _PROCESS_BYTES + size * (_TRAINING_BYTES if name in ("evaluate", "train voters") else _INFERENCE_BYTES)
         pools[name] = _actors(nodes, settings, needed, least_share)
     return trainings | pools
 

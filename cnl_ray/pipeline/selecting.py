@@ -1,4 +1,4 @@
-"""The barrier after scoring: which candidates become silver. It holds a few numbers a candidate, never the rows."""
+"""The last barrier: which candidates become silver. It holds a few numbers a candidate, never the rows."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,28 +7,40 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cnl_ray.core.selection import duplicates, keep_balanced, keep_best
+from cnl_ray.core.sentence import Sentence
+from cnl_ray.core.value import value
+from cnl_ray.files import Location
+from cnl_ray.pipeline import chains
 from cnl_ray.pipeline.job import Job
 from cnl_ray.store import shards
 from cnl_ray.store.profile import Profile
+from cnl_ray.store.shards import Row
 
-_REASONS = pa.array([None, "copy_of_corpus", "duplicate", "low_fluency"])
-_KEPT, _COPY, _DUPLICATE, _LOW_FLUENCY = range(4)
-_NUMBERS = ["key", "pll", "group", "entity_count", "nested"]
+_REASONS = pa.array([None, "uncertain_labels", "copy_of_corpus", "duplicate", "low_fluency", "low_value"])
+_KEPT, _UNCERTAIN, _COPY, _DUPLICATE, _LOW_FLUENCY, _LOW_VALUE = range(6)
+_NUMBERS = ["key", "pll", "doubt", "group", "entity_count", "nested"]
+
+
+def finished_shards(job: Job) -> dict[str, Location]:
+    """The last shards of every chain, by the names that they get as candidates and silver."""
+    return {
+        shard.name.replace("train", name, 1): shard
+        for name, steps in chains.silver_chains(job.settings).items()
+        for shard in shards.list_shards(job.folder(steps[-1]))
+    }
 
 
 def judged_shards(job: Job) -> Iterator[tuple[str, pa.Table]]:
     """Each shard of candidates with every reason filled in; null marks silver."""
-    scored = shards.list_shards(job.folder("score"))
-    tables = (shards.read_table(shard, [*_NUMBERS, "reason"]) for shard in scored)
-    live = pa.concat_tables(table.filter(table["reason"].is_null()).select(_NUMBERS) for table in tables)
-    outcomes = _decide(job, *(live[name].to_numpy() for name in _NUMBERS))
-    for shard in scored:
-        table = shards.read_table(shard, shards.CANDIDATES.names)
+    finished, profile = finished_shards(job), Profile.load(job.folder("gold"))
+    live = pa.concat_tables(_numbers(job, profile, name, shard) for name, shard in finished.items())
+    outcomes = _decide(job, profile, *(live[name].to_numpy() for name in _NUMBERS))
+    for name, shard in finished.items():
+        table = shards.read_columns(shard, shards.CANDIDATES.names)
         reasons = table["reason"].combine_chunks()
         own, outcomes = np.split(outcomes, [reasons.null_count])
         reasons = pc.replace_with_mask(reasons, reasons.is_null(), _REASONS.take(own))
-        table = table.set_column(table.column_names.index("reason"), "reason", reasons)
-        yield shard.name.replace("train", "part"), table.sort_by("id")
+        yield name, table.set_column(table.column_names.index("reason"), "reason", reasons).sort_by("id")
 
 
 def kept(table: pa.Table) -> pa.Table:
@@ -47,20 +59,52 @@ def write_selection(job: Job, steps: Sequence[str]) -> dict[str, int]:
     return counts
 
 
-def _decide(
-    job: Job, keys: np.ndarray, scores: np.ndarray, groups: np.ndarray, entities: np.ndarray, nested: np.ndarray
-) -> np.ndarray:
+def corpus_keys(job: Job) -> np.ndarray:
+    """Of train, dev and test."""
     corpus = shards.list_shards(job.folder("gold")) + shards.list_shards(job.folder("test"))
-    known = np.concatenate([shards.read_table(shard, ["key"])["key"].to_numpy() for shard in corpus])
-    outcomes = np.full(len(keys), _KEPT, dtype=np.int8)
-    outcomes[duplicates(keys, scores)] = _DUPLICATE
-    outcomes[np.isin(keys, known)] = _COPY
+    return np.concatenate([shards.read_table(shard, ["key"])["key"].to_numpy() for shard in corpus])
+
+
+def value_of(row: Row, profile: Profile) -> float:
+    sources = [source["tokens"] for source in row["sources"] or ()]
+    return value(Sentence.from_row(row), sources, row["doubt"] or 0.0, profile.types, profile.words)
+
+
+def _numbers(job: Job, profile: Profile, name: str, shard: Location) -> pa.Table:
+    """Of the rows that are still in the running. Under selection by value, that takes the place of `pll`."""
+    by_value = job.settings.selection.by == "value"
+    table = shards.read_columns(shard, [*_NUMBERS, "reason", *(["tokens", "entities", "sources"] * by_value)])
+    table = table.filter(table["reason"].is_null())
+    columns = {column: table[column] for column in _NUMBERS}
+    if by_value:
+        columns["pll"] = pa.array([value_of(row, profile) for row in table.to_pylist()], pa.float64())
+        # A group for each chain, since value itself sees to depth and rarity.
+        chain = list(chains.chains(job.settings)).index(name.partition("-")[0])
+        columns["group"] = pa.array([chain] * len(table), pa.int64())
+    return pa.table(columns)
+
+
+def _decide(
+    job: Job,
+    profile: Profile,
+    keys: np.ndarray,
+    scores: np.ndarray,
+    doubts: np.ndarray,
+    groups: np.ndarray,
+    entities: np.ndarray,
+    nested: np.ndarray,
+) -> np.ndarray:
+    options, outcomes = job.settings.selection, np.full(len(keys), _KEPT, dtype=np.int8)
+    uncertain = doubts > options.max_doubt  # no doubt is NaN
+    outcomes[duplicates(keys, np.where(uncertain, -np.inf, scores))] = _DUPLICATE
+    outcomes[np.isin(keys, corpus_keys(job))] = _COPY
+    outcomes[uncertain] = _UNCERTAIN
     left = np.flatnonzero(outcomes == _KEPT)
-    options, profile = job.settings.selection, Profile.load(job.folder("gold"))
+    rate = options.count / max(len(left), 1) if options.count else options.keep_rate
     if options.balance:
         share = profile.nested / profile.types.total()
-        best = keep_balanced(scores[left], groups[left], entities[left], nested[left], options.keep_rate, share)
+        best = keep_balanced(scores[left], groups[left], entities[left], nested[left], rate, share)
     else:
-        best = keep_best(scores[left], options.keep_rate)
-    outcomes[left[~best]] = _LOW_FLUENCY
+        best = keep_best(scores[left], rate)
+    outcomes[left[~best]] = _LOW_VALUE if options.by == "value" else _LOW_FLUENCY
     return outcomes

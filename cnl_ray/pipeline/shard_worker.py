@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from cnl_ray.core.errors import JobError
 from cnl_ray.models.loading import best_device
+from cnl_ray.pipeline.chains import HARVEST_SPLIT, READS
 from cnl_ray.pipeline.job import Job
-from cnl_ray.pipeline.stages import Stage
+from cnl_ray.pipeline.stage import Stage
 from cnl_ray.store import shards
 from cnl_ray.store.shards import Row
 
@@ -31,7 +32,8 @@ class ShardWorker:
             if step not in self.loaded:
                 self.loaded[step] = kind(self.job, best_device())
             started, stage = time.perf_counter(), self.loaded[step]
-            rows = shards.read_table(self.job.folder(kind.reads) / name).to_pylist()
+            reads = "harvest" if READS[step] == "gold" and name.startswith(HARVEST_SPLIT) else READS[step]
+            rows = shards.read_table(self.job.folder(reads) / name).to_pylist()
             live = [row for row in rows if not row.get("reason") and not row.get("left_out")]
             results = [stage.carry(row) for row in rows if row.get("reason")] + _run(step, stage, live)
             shards.write_rows(results, kind.schema, target)

@@ -20,7 +20,8 @@ from cnl_ray.core.template import draw_template
 from cnl_ray.files import Location
 from cnl_ray.models.batching import is_out_of_memory
 from cnl_ray.models.generator_task import GeneratorTask
-from cnl_ray.models.tagger import TaggerTask
+from cnl_ray.models.span_head import span_classes
+from cnl_ray.models.tagger_task import TaggerTask
 from cnl_ray.models.training import Example, Task, dev_score, length_pooled_batches, train_step
 from cnl_ray.pipeline.job import Job
 from cnl_ray.store import shards
@@ -36,7 +37,8 @@ def make_task(job: Job, role: str) -> tuple[Task, Callable[[Row, int], Example |
     settings, labels = job.settings, Profile.load(job.folder("gold")).entity_labels
     torch.manual_seed(seed_for(settings.seed, role))  # the new head starts alike on every worker
     if role == "tagger":
-        tagger = TaggerTask(job.pretrained(role), labels)
+        gold = map(Sentence.from_row, shards.read_rows(job.folder("gold"), "train"))
+        tagger = TaggerTask(job.pretrained(role), labels, span_classes(gold) if settings.tagger.span_head else None)
         return tagger, lambda row, _: tagger.example(Sentence.from_row(row))
     generator = GeneratorTask(job.pretrained(role), labels, settings.language)
 

@@ -13,6 +13,8 @@ from cnl_ray.pipeline.resources import Workers
 from cnl_ray.pipeline.steps import values
 from cnl_ray.store import shards
 
+_RECOGNISER = "span head with a hidden layer"  # a change of the model changes this, so that arms never mix models
+
 
 class Data(NamedTuple):
     """Sentences, and the file through which workers get them."""
@@ -32,7 +34,8 @@ class Trials:
         self.job, self.workers = job, workers
         settings = job.settings
         self.seeds = [settings.seed + offset for offset in range(settings.evaluation.seeds)]
-        self._recipe = (model_identity, values(settings.evaluation, "seeds", "keep_rates", "with_dev"))
+        own = values(settings.evaluation, "seeds", "keep_rates", "with_dev")
+        self._recipe = (_RECOGNISER, model_identity, own, settings.training.precision)
 
     def stage(self, sentences: Iterable[Sentence]) -> Data:
         plain = [Sentence(sentence.tokens, sentence.entities) for sentence in sentences]

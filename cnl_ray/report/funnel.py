@@ -18,8 +18,9 @@ class Funnel:
     def add(self, row: dict) -> None:
         reason = row["reason"]
         self._by_strategy[row.get("strategy") or "unknown"][reason] += 1
-        # The sources, since a failed candidate may have no entities of its own.
-        if sources := [Sentence.from_row(source) for source in row.get("sources") or ()]:
+        # The sources, since a failed candidate may have no entities of its own. Unlabelled text has none.
+        labelled = row.get("sources") or [row] * bool(row.get("entities"))
+        if sources := list(map(Sentence.from_row, labelled)):
             self._by_depth[max(source.depth for source in sources)][reason] += 1
             for name in {entity.type for source in sources for entity in source.entities}:
                 self._by_type[name][reason] += 1

@@ -6,16 +6,20 @@ from collections.abc import Iterable
 REJECTED = {
     "error": "Processing this row raised an error.",
     "too_long": "The template or the sentence is longer than a model can read.",
-    "unfinished": "The generator reached its length limit before it ended the sentence.",
+    "unfinished": "The model reached its length limit before it ended the sentence, or wrote nothing.",
     "malformed": "The generator's label tags do not parse.",
     "entities_changed": "An entity of the template was lost, added or altered.",
     "leaked_marker": "A mask, a tag or a broken character is left in the text.",
-    "loop": "The generator repeated a word or a phrase.",
+    "loop": "The model repeated a word or a phrase.",
     "unbalanced": "Its brackets or quotes do not pair up.",
     "tagger_disagrees": "The tagger trained on gold reads other labels in it.",
+    "no_entities": "The tagger finds no entity in it.",
+    "too_deep": "Its entities nest deeper than the set limit.",
+    "uncertain_labels": "The tagger and its voters are not sure enough of its labels.",
     "copy_of_corpus": "It copies a sentence of the train, dev or test data.",
     "duplicate": "Another candidate has the same text.",
     "low_fluency": "It passed every check, but its fluency (PLL) is under the cut.",
+    "low_value": "It passed every check, but others have more to teach.",
 }
 LEFT_OUT = {
     "no_entities": "It has no entity to build a template on.",

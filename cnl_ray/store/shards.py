@@ -1,5 +1,6 @@
 """Parquet shards and their schemas."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -39,7 +40,13 @@ SOURCES = pa.schema([*_SENTENCE, _NUMBER, _KEY, _KEYWORDS, *_OUTCOME])
 EMBEDDINGS = pa.schema([("id", _TEXT), _NUMBER, ("vector", pa.binary()), *_OUTCOME])
 SILVER = pa.schema([*_SENTENCE, *_PROVENANCE, ("pll", pa.float64())])
 CANDIDATES = pa.schema(
-    [*SILVER, *_OUTCOME, ("raw_text", _TEXT), ("sources", pa.list_(pa.struct([*_SENTENCE, _KEYWORDS])))]
+    [
+        *SILVER,
+        *_OUTCOME,
+        ("doubt", pa.float64()),
+        ("raw_text", _TEXT),
+        ("sources", pa.list_(pa.struct([*_SENTENCE, _KEYWORDS]))),
+    ]
 )
 # Candidates on their way, with the few numbers that selection reads.
 DRAFTS = pa.schema([*CANDIDATES, _KEY, ("group", pa.int64()), ("entity_count", pa.int16()), ("nested", pa.int16())])
@@ -62,6 +69,25 @@ def write_table(table: pa.Table, shard: Location) -> None:
 
 def write_rows(rows: Iterable[Row], schema: pa.Schema, shard: Location) -> None:
     write_table(pa.Table.from_pylist(list(rows), schema), shard)
+
+
+def write_split(rows: Iterable[Row], schema: pa.Schema, folder: Location, split: str, size: int) -> int:
+    """In shards of `size` rows, of which those that exist are kept. Returns the number of rows."""
+    rows, written = iter(rows), 0
+    while block := list(itertools.islice(rows, size)):
+        if not (shard := folder / shard_name(split, written // size)).exists():
+            write_rows(block, schema, shard)
+        written += len(block)
+    return written
+
+
+def read_columns(shard: Location, columns: list[str]) -> pa.Table:
+    """Of candidates. A column that the shard is too old to have is null."""
+    table = read_table(shard, columns)
+    held = (
+        table[name] if name in table.column_names else pa.nulls(len(table), DRAFTS.field(name).type) for name in columns
+    )
+    return pa.table(dict(zip(columns, held, strict=True)))
 
 
 def read_table(shard: Location, columns: list[str] | None = None) -> pa.Table:

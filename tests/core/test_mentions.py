@@ -2,7 +2,7 @@ import random
 
 from hypothesis import given
 
-from cnl_ray.core.mentions import MentionPool, cut_out, replace
+from cnl_ray.core.mentions import MentionPool, cut_out, moved_context, replace
 from cnl_ray.core.sentence import Entity
 from tests.core.sentences import EMBASSY, quick, sentence, sentences
 
@@ -45,3 +45,21 @@ def test_at_least_one_mention_is_replaced():
     pool = MentionPool([sentence("Cy", (0, 1, "PER"))])
     varied = pool.vary(sentence("Ann met Bob", (0, 1, "PER"), (2, 3, "PER")), random.Random(0), share=0)
     assert varied.tokens.count("Cy") == 1
+
+
+def test_an_inner_mention_is_replaced_within_its_holder():
+    gold, pool = (
+        sentence("the Chinese embassy", (0, 3, "FAC"), (1, 2, "GPE")),
+        MentionPool([sentence("Sri Lankan", (0, 2, "GPE"))]),
+    )
+    varied = {pool.vary(gold, random.Random(seed), inner=True) for seed in range(20)}
+    assert varied == {gold, sentence("the Sri Lankan embassy", (0, 4, "FAC"), (1, 3, "GPE"))}
+
+
+@quick
+@given(sentences(["A", "B"]).filter(lambda gold: gold.entities), sentences(["A", "B"]))
+def test_context_words_are_found_again_after_any_replacement(gold, other):
+    varied = MentionPool([gold, other]).vary(gold, random.Random(0), inner=True)
+    positions = [i for i in range(len(gold.tokens)) if not any(e.start <= i < e.end for e in gold.entities)]
+    assert not varied.crosses
+    assert [varied.tokens[i] for i in moved_context(positions, gold, varied)] == context(gold)

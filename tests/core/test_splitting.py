@@ -61,3 +61,23 @@ def test_unseen_prose_is_split_as_a_real_corpus_is(corpus):
 
     assert share_right(str.split) < 0.1
     assert share_right(splitter.split) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        (" He left. Then", " He left."),
+        (" He left.", None),
+        (" It rose by 2.5 times, i.e. more", None),
+        (" Mr. Lee met J. Doe. They", " Mr. Lee met J. Doe."),
+        (" “Go!” she said. “Now", " “Go!” she said."),
+        (" “Go.” He", " “Go.”"),
+        (" 2. It rains. So", " 2. It rains."),
+        (" A heading\n\n", " A heading"),
+        ("\n\nIt was", None),
+        ("他走了。她", "他走了。"),
+    ],
+)
+def test_the_first_sentence_ends_once_the_second_begins(text, first):
+    end = Splitter.learn(Counter(["Mr.", "."])).first_sentence_end(text)
+    assert (end and text[:end]) == first

@@ -2,7 +2,7 @@
 
 import torch
 
-from cnl_ray.config import OptimiserSettings
+from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core import cnlc
 from cnl_ray.models.generator_task import GeneratorTask
 from cnl_ray.models.loading import CPU, load_tokenizer
@@ -37,8 +37,8 @@ def save_sharpened(kind, model, folder):
     return str(folder)
 
 
-def train(task, batch, steps, accumulation=1, learning_rate=1e-2):
+def train(task, batch, steps, accumulation=1, learning_rate=1e-2, precision="fp32"):
     """The loss at each step."""
     settings = OptimiserSettings(model="tiny", learning_rate=learning_rate)
-    engine = Engine(task, settings, CPU, accumulation)
+    engine = Engine(task, settings, CPU, TrainingSettings(accumulation=accumulation, precision=precision))
     return [train_step(task, engine, batch, settings, (step + 0.5) / steps, seed=0) for step in range(steps)]

@@ -6,7 +6,7 @@ from transformers import AutoModelForMaskedLM
 from cnl_ray.config import resolve
 from cnl_ray.core.errors import InputError
 from cnl_ray.models.checks import check_model
-from cnl_ray.models.tagger import TaggerTask
+from cnl_ray.models.tagger_task import TaggerTask
 from tests.models.corpus import LABELS, save_generator
 
 

@@ -7,7 +7,8 @@ from cnl_ray.config import FORMAT_VERSION
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Entity, Sentence
 from cnl_ray.models.loading import CPU
-from cnl_ray.models.recogniser import SETTINGS_FILE, Recogniser, span_classes
+from cnl_ray.models.recogniser import Recogniser
+from cnl_ray.models.span_head import SETTINGS_FILE, span_classes
 from tests.core.sentences import sentence
 from tests.models.corpus import GOLD, NESTED, train
 
@@ -67,6 +68,8 @@ def test_windows_teach_every_entity_of_a_600_word_sentence(recogniser, word):
 
 def test_predictions_reach_every_word_of_a_600_word_sentence(models):
     recogniser = Recogniser(str(models / "roberta"), [(), ("X",)], crossing=False)
-    recogniser.model.head.by_width.data[0, 1] = 100  # every single word is an entity
+    head = recogniser.model.head
+    head.by_width.data[:, 0] = -100
+    head.by_width.data[0, 0], head.classify.weight.data[:, 0] = 100, torch.tensor([0, 1])  # each word is an entity
     [predicted] = recogniser.predict([Sentence(["the"] * 599 + ["Zxqvwkj" * 100])], CPU)
     assert predicted.entities == tuple(Entity(i, i + 1, "X") for i in range(600))

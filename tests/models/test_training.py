@@ -3,11 +3,12 @@ import random
 import pytest
 import torch
 
-from cnl_ray.config import OptimiserSettings
+from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core import cnlc
 from cnl_ray.core.errors import JobError
 from cnl_ray.models.loading import CPU
-from cnl_ray.models.tagger import Tagger, TaggerTask
+from cnl_ray.models.tagger import Tagger
+from cnl_ray.models.tagger_task import TaggerTask
 from cnl_ray.models.training import Engine, dev_score, length_pooled_batches
 from tests.models.corpus import GOLD, LABELS, NESTED, train
 
@@ -34,14 +35,14 @@ def test_accumulation_does_not_change_the_weights(models, size, accumulation):
 def test_a_trained_tagger_scores_and_tags_its_sentences_right(models, tmp_path):
     task = tagger_task(models / "still_roberta")
     batch = [task.example(gold) for gold in NESTED]
-    engine = Engine(task, OptimiserSettings(model="tiny", learning_rate=1.0), CPU)
+    engine = Engine(task, OptimiserSettings(model="tiny", learning_rate=1.0), CPU, TrainingSettings())
     assert dev_score(task, engine, batch) < 20
     train(task, batch, 50)
     assert dev_score(task, engine, batch) == 100
     task.save(engine.state(), tmp_path)
     for gold, tagging in zip(NESTED, Tagger(str(tmp_path), CPU).tag([s.tokens for s in NESTED]), strict=True):
         assert tagging.labels == cnlc.encode(gold)
-        assert [share > 0.5 for share in tagging.outside] == [label == cnlc.OUTSIDE for label in tagging.labels]
+        assert all(0.5 < certainty <= 1 for certainty in tagging.certainties)
 
 
 def test_a_loss_that_is_no_number_stops_training(models):

@@ -28,12 +28,12 @@ def in_one_process(job):
     """The weights and dev score after each epoch, without Ray or DeepSpeed."""
     settings, (task, example) = job.settings.tagger, make_task(job, "tagger")
     training, dev = ([example(row, 0) for row in sample_rows(job, "tagger", split, 999)] for split in ("train", "dev"))
-    engine, weights, scores = Engine(task, settings, CPU), [], []
+    engine, weights, scores = Engine(task, settings, CPU, job.settings.training), [], []
     for epoch in range(settings.epochs):
         batches = length_pooled_batches(training, task.length, settings.batch_size, rng_for(0, epoch))
         for index, batch in enumerate(batches):
             train_step(task, engine, batch, settings, (epoch + (index + 0.5) / len(batches)) / settings.epochs, 0)
-        weights.append({name: tensor.clone() for name, tensor in engine.state().items()})
+        weights.append({name: tensor.clone() for name, tensor in task.tagger.state_dict().items()})
         scores.append(dev_score(task, engine, dev))
     return weights, scores
 
@@ -59,7 +59,7 @@ def test_two_workers_match_one_process(stage, accumulation, run, models):
 
 def test_a_batch_that_runs_out_of_memory_is_split(run, models, monkeypatch):
     def with_little_memory(config):
-        from cnl_ray.models.tagger import TaggerTask
+        from cnl_ray.models.tagger_task import TaggerTask
         from cnl_ray.pipeline.train_worker import train
 
         loss = TaggerTask.loss

@@ -1,0 +1,201 @@
+"""Whether silver data makes a recogniser better, and which part of the recipe does it.
+
+    python benchmarks/quality.py [--json] [--data DIR] [--corpora litbank genia] [--only gold recipe ...]
+
+A corpus is a folder with train-200.jsonl, train-400.jsonl, train-all.jsonl, dev.jsonl, test.jsonl and unlabelled.txt.
+The main arms are scored on test. Ablations are scored on sentences of train-all that train-400 lacks, so that choosing
+by them leaves test unseen. Runs and trained models stay under --out, and nothing finished is done again.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import cnl_ray
+from cnl_ray import Sentence, formats
+from cnl_ray.cli.settings import add_set_argument, overrides
+from cnl_ray.config import resolve
+from cnl_ray.core import metrics
+from cnl_ray.core.verdict import compare
+from cnl_ray.files import Location
+from cnl_ray.pipeline import cluster, model_sources, preflight
+from cnl_ray.pipeline.connection import connected
+from cnl_ray.pipeline.resources import plan
+from cnl_ray.pipeline.trials import Arm, Trials
+from cnl_ray.store import shards
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+HELD_OUT = 1000  # sentences of train-all
+# The paper's choices on the recipe's models. Decoding and PLL keep their fast forms, which stages.py holds equal.
+PAPER = {
+    "writer.samples": 0,
+    "mentions.samples": 0,
+    "generation.plain": 3,
+    "generation.fused": 2,
+    "check.mode": "exact",
+    "selection.by": "fluency",
+    "selection.keep_rate": 0.7,
+    "selection.rare_boost": 1.0,
+    "selection.balance": False,
+}
+# Each job starts as a copy of another, and so repeats only the steps that its settings change.
+JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
+    "recipe": (None, {}),
+    "unlabelled": ("recipe", {"data.unlabelled": "{corpus}/unlabelled.txt"}),
+    "no_voters": ("recipe", {"voter.count": 0}),
+    "generator": ("recipe", {"generation.new_mentions": 1, "generator.epochs": 1, "generator.max_sentences": 600}),
+    "paper": ("recipe", PAPER),
+    "no_check": ("paper", {"check.mode": "off"}),
+    "random_keywords": (
+        "paper",
+        {"keywords.method": "random", "generator.trained": True, "generator.model": "{out}/paper/models/generator"},
+    ),
+}
+
+
+class Silver(NamedTuple):
+    """A job's silver data, with one strategy's rows left out or one reason's rejects let in."""
+
+    job: str
+    without: str | None = None
+    despite: str | None = None
+
+
+MAIN = {
+    "gold": None,
+    "gold_400": None,
+    "mention_replacement": None,
+    "paper": Silver("paper"),
+    "recipe": Silver("recipe"),
+    "unlabelled": Silver("unlabelled"),
+}
+ABLATIONS = {
+    "gold": None,
+    "recipe": Silver("recipe"),
+    "no_continuations": Silver("recipe", without="continuation"),
+    "no_mentions": Silver("recipe", without="mention"),
+    "no_voters": Silver("no_voters"),
+    "no_doubt_limit": Silver("recipe", despite="uncertain_labels"),
+    "no_value_cut": Silver("recipe", despite="low_value"),
+    "with_generator": Silver("generator"),
+    "paper": Silver("paper"),
+    "random_keywords": Silver("random_keywords"),
+    "no_fusion": Silver("paper", without="fusion"),
+    "no_label_check": Silver("no_check"),
+    "no_pll": Silver("paper", despite="low_fluency"),
+}
+TABLES = {"main": MAIN, "ablations": ABLATIONS}
+
+
+class Study:
+    def __init__(self, corpus: Path, out: Path, given: dict[str, Any]) -> None:
+        self.corpus, self.out, self.given = corpus, out, given
+        self.minutes: dict[str, float] = {}
+
+    def read(self, split: str) -> list[Sentence]:
+        return list(formats.read(str(self.corpus / f"{split}.jsonl")))
+
+    def settings(self, job: str) -> dict[str, Any]:
+        parent, changes = JOBS[job]
+        data = {"data.train": str(self.corpus / "train-200.jsonl"), "data.dev": str(self.corpus / "dev.jsonl")}
+        places = {"corpus": self.corpus, "out": self.out}
+        own = {key: value.format(**places) if isinstance(value, str) else value for key, value in changes.items()}
+        return (self.settings(parent) if parent else data | self.given) | own
+
+    def run(self, job: str) -> Path:
+        folder, parent = self.out / job, JOBS[job][0]
+        if job not in self.minutes:
+            if parent and not folder.exists():
+                shutil.copytree(self.run(parent), f"{folder}.partial", dirs_exist_ok=True)
+                Path(f"{folder}.partial").rename(folder)
+            report = cnl_ray.augment(out=folder, settings=self.settings(job))
+            self.minutes[job] = sum(step["seconds"] for step in report["run"]["steps"]) / 60
+        return folder
+
+    def arm(self, name: str, silver: Silver | None, trials: Trials) -> Arm:
+        gold = trials.stage(self.read("train-400" if name == "gold_400" else "train-200"))
+        if silver is None:
+            return Arm(name, gold)
+        rows = shards.read_rows(Location.parse(self.run(silver.job) / "candidates"))
+        kept = (row for row in rows if row["reason"] in (None, silver.despite) and row["strategy"] != silver.without)
+        return Arm("silver", gold, trials.stage(map(Sentence.from_row, kept)))
+
+    def trials(self, seeds: int) -> Trials:
+        settings = resolve(self.given)
+        steps = settings.evaluation.steps_for(len(self.read("train-200")))  # for train-400 too
+        settings = settings.changed({"evaluation.steps": steps, "evaluation.seeds": seeds})
+        job = preflight.locate_models(settings, Location.parse(self.out), ["evaluation"])
+        workers = plan(cluster.nodes(), job.settings, preflight.check_models(job, ["evaluation"]))["evaluate"]
+        return Trials(job, model_sources.identity(job.models["evaluation"]), workers)
+
+    def table(self, table: str, only: Sequence[str], seeds: int) -> dict[str, Any]:
+        trials, start = self.trials(seeds), len(self.read("train-400"))
+        truth = self.read("test") if table == "main" else self.read("train-all")[start : start + HELD_OUT]
+        wanted = {name: silver for name, silver in TABLES[table].items() if name in ("gold", *only)}
+        arms = {name: self.arm(name, silver, trials) for name, silver in wanted.items()}
+        predicted = trials.predictions(f"{self.corpus.name}, {table}", arms, trials.stage(truth), keep_models=True)
+        counts = {name: np.stack([metrics.match_counts(truth, one) for one in predicted[name]]) for name in arms}
+        baselines = [name for name in ("gold", "mention_replacement", "paper", "recipe") if name in arms]
+        figures = {}
+        for name, arm in arms.items():
+            scores = [metrics.score(truth, one) for one in predicted[name]]
+            figures[name] = metrics.mean_scores(scores) | {
+                "micro_f1_by_seed": [score["micro_f1"] for score in scores],
+                "against": {other: compare(counts[name], counts[other])[:2] for other in baselines if other != name},
+                "silver_sentences": len(arm.extra.sentences) if arm.extra else None,
+            }
+        return figures
+
+
+def render(title: str, figures: dict[str, Any]) -> str:
+    lines = [f"| {title} | Silver | Micro F1 | Macro F1 | Nested F1 | Against gold, with the 95% interval |"]
+    lines.append("|---" * 6 + "|")
+    for name, own in figures.items():
+        scores = [f"{own[key] or 0:.1f}" for key in ("micro_f1", "macro_f1", "nested_f1")]
+        against = own["against"].get("gold")
+        gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(against[0], *against[1]) if against else ""
+        lines.append(f"| {' | '.join([name, str(own['silver_sentences'] or ''), *scores, gain])} |")
+    return "\n".join(lines) + "\n"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser, arms = argparse.ArgumentParser(description=__doc__.partition("\n")[0]), list(MAIN | ABLATIONS)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--data", type=Path, default=CHECKOUT.parent / "shared" / "data", help="a folder of corpora")
+    parser.add_argument("--corpora", nargs="+", default=["litbank", "genia"])
+    parser.add_argument("--out", type=Path, default=CHECKOUT / "runs" / "quality")
+    parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
+    parser.add_argument("--only", nargs="+", choices=arms, default=arms, metavar="ARM", help=", ".join(arms))
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--ablation-seeds", type=int, default=1)
+    parser.add_argument("--preset", default="cpu")
+    add_set_argument(parser, "evaluation.model=FacebookAI/roberta-base")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments, results = parse_arguments(), {}
+    given = overrides(arguments, preset=arguments.preset)
+    with connected():
+        for corpus in arguments.corpora:
+            study = Study((arguments.data / corpus).resolve(), (arguments.out / corpus).resolve(), given)
+            results[corpus] = {"job_minutes": study.minutes}
+            for table in arguments.tables:
+                seeds = arguments.seeds if table == "main" else arguments.ablation_seeds
+                results[corpus][table] = figures = study.table(table, arguments.only, seeds)
+                print(render(f"{corpus}, {table}", figures), file=sys.stderr if arguments.json else None, flush=True)
+    if arguments.json:
+        print(json.dumps(results, indent=1))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (cnl_ray.InputError, cnl_ray.JobError) as error:
+        sys.exit(f"error: {error}")
