@@ -124,7 +124,7 @@ class Study:
             return Arm(name, gold)
         rows = shards.read_rows(Location.parse(self.run(silver.job) / "candidates"))
         kept = (row for row in rows if row["reason"] in (None, silver.despite) and row["strategy"] != silver.without)
-        return Arm("silver", gold, trials.stage(map(Sentence.from_row, kept)))
+        return Arm("silver", gold, trials.stage_silver(map(Sentence.from_row, kept)))
 
     def trials(self, seeds: int) -> Trials:
         settings = resolve(self.given)
@@ -148,7 +148,7 @@ class Study:
             figures[name] = metrics.mean_scores(scores) | {
                 "micro_f1_by_seed": [score["micro_f1"] for score in scores],
                 "against": {other: compare(counts[name], counts[other])[:2] for other in baselines if other != name},
-                "silver_sentences": len(arm.extra.sentences) if arm.extra else None,
+                "silver_sentences": arm.extra.drawn_from if arm.extra else None,
             }
         return figures
 

@@ -10,7 +10,6 @@ import itertools
 import json
 import multiprocessing
 import random
-import resource
 import sys
 import tempfile
 import time
@@ -24,6 +23,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # for the tiny models and the sandbox of the tests
 
+from peers.memory import peak_megabytes
+
 import cnl_ray
 from cnl_ray.config import resolve
 from cnl_ray.core import cnlc
@@ -31,14 +32,6 @@ from cnl_ray.core.mentions import MentionPool
 
 BASE_SENTENCES = 200
 VECTORS, WIDTH, BLOCK, QUERIES = 1_000_000, 384, 20_000, 1000
-
-
-def peak_megabytes() -> float:
-    """Of this process alone. Its `ru_maxrss` would start from that of its parent."""
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -10,7 +10,7 @@ spec:
     --train s3://bucket/train.jsonl
     --dev s3://bucket/dev.jsonl
     --out s3://bucket/runs/NAME
-    --preset paper
+    --preset gpu
     --set resources.gpus=4
   backoffLimit: 3  # a retry gets a new cluster and resumes from --out
   shutdownAfterJobFinishes: true

@@ -253,16 +253,13 @@ def resolve(values: Mapping[str, Any]) -> Settings:
         close = difflib.get_close_matches(key, _fields(), n=1) or [k for k in _fields() if k.endswith(f".{key}")]
         raise SettingError(key, f"unknown setting {key}." + (f" Did you mean {close[0]}?" if close else ""))
     try:
-        settings = Settings.model_validate(_nested(_preset(values["preset"]) | values))
+        return Settings.model_validate(_nested(_preset(values["preset"]) | values))
     except ValidationError as error:
         found = error.errors()
         key = ".".join(str(part) for part in found[0]["loc"][:2])
         key = key if key in _fields() else str(found[0]["loc"][0])
         cause = found[0]["msg"][0].lower() + found[0]["msg"][1:]
         raise SettingError(key, f"setting {key} = {found[0]['input']!r}: {cause}.") from None
-    if not settings.samples and not (settings.data.unlabelled and settings.harvest.as_silver):
-        raise SettingError("generation.plain", "every strategy has 0 samples, generation.plain too: nothing to do.")
-    return settings
 
 
 def _preset(name: object) -> dict[str, Any]:

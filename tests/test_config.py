@@ -43,7 +43,6 @@ def test_a_preset_inherits_from_the_one_it_extends():
         ('seed = "1"\n', 1, "seed = '1'"),
         ("[evaluation]\nkeep_rates = [\n  0.5,\n  2.0,\n]\n", 2, "evaluation.keep_rates"),
         ('preset = "huge"\n', 1, "unknown preset 'huge'"),
-        ("[generation]\nplain = 0\nfused = 0\n", 2, "nothing to do"),
         ("seed = 1\nselection = { keep_rate = 70 }\n", 2, "selection.keep_rate = 70"),
         ("[selection]\n'keep_rate' = 70\n", 2, "selection.keep_rate = 70"),
         ("\nselection . keep_rate = 70\n", 2, "selection.keep_rate = 70"),

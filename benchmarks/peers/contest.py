@@ -2,13 +2,10 @@
 
 import multiprocessing
 import os
-import resource
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -17,6 +14,7 @@ import torch
 
 from cnl_ray.pipeline.pools import WORKER_RUNTIME
 from peers.bench import Bench, say
+from peers.memory import peak_megabytes
 
 
 class Work(NamedTuple):
@@ -52,12 +50,8 @@ class Record(NamedTuple):
 
 def peak_memory() -> dict[str, int]:
     """This process's, loading included. The figure for the GPU covers torch's tensors alone."""
-    if sys.platform == "linux":  # where getrusage would count the parent's peak too
-        peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-    else:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     on_gpu = {"peak_gpu_mb": torch.cuda.max_memory_allocated() // 10**6} if torch.cuda.is_initialized() else {}
-    return {"peak_mb": peak // 10**6} | on_gpu
+    return {"peak_mb": peak_megabytes()} | on_gpu
 
 
 def clock() -> float:

@@ -25,11 +25,13 @@ def leaks_marker(text: str) -> bool:
     return _MARKER.search(text) is not None
 
 
-def has_loop(words: Sequence[Word]) -> bool:
+def has_loop(words: Sequence[Word], by_character: bool = False) -> bool:
     """Whether the generator repeated itself. Repeats that lie wholly in entities are the corpus's own."""
     texts = [word.text.casefold() for word in words]
     new = [not word.in_entity for word in words]
-    for size in range(1, _LONGEST_LOOP + 1):
+    if by_character and any(texts[i] == texts[i + 1] == texts[i + 2] and new[i] for i in range(len(texts) - 2)):
+        return True
+    for size in range(1 + by_character, _LONGEST_LOOP + 1):  # many words double a character
         for start in range(len(texts) - 2 * size + 1):
             middle, end = start + size, start + 2 * size
             if texts[start:middle] == texts[middle:end] and any(new[start:end]):

@@ -3,6 +3,10 @@
 import hashlib
 import json
 import random
+from collections.abc import Iterable
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 def fingerprint(*values: object) -> str:
@@ -15,3 +19,14 @@ def seed_for(*values: object) -> int:
 
 def rng_for(*values: object) -> random.Random:
     return random.Random(seed_for(*values))
+
+
+def sample_stream(items: Iterable[Item], most: int, rng: random.Random) -> list[Item]:
+    """All of them in order, or an even sample where there are more."""
+    sample: list[Item] = []
+    for seen, item in enumerate(items):
+        if seen < most:
+            sample.append(item)
+        elif (slot := rng.randrange(seen + 1)) < most:
+            sample[slot] = item
+    return sample

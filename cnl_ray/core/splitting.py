@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import regex
@@ -14,6 +15,7 @@ _STOP = regex.compile(
     r"(?<=\p{L}.*?)(?:[.!?]+[\"'”’»)]*(?=\s+[^\s\p{Ll}])|[。！？]+[”」』）]*(?=[^”」』）])|(?=\n\s*\n))", regex.S
 )
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+_UNSPACED_RUN = regex.compile(_UNSPACED.pattern + "{2,}")
 
 
 def _place(word: str, mark: regex.Match[str]) -> str:
@@ -31,6 +33,7 @@ class Splitter:
     clitics: tuple[str, ...]  # such as 's and n't
     elisions: tuple[str, ...]  # such as l'
     by_character: bool
+    longest_unspaced: int  # of the corpus's words in a script without spaces
 
     @classmethod
     def learn(cls, words: Counter[str]) -> Splitter:
@@ -47,20 +50,41 @@ class Splitter:
             glued |= {("-", "inside"), ("-", "number")}
         unspaced = [word for word in words if _UNSPACED.match(word)]
         by_character = bool(unspaced) and all(len(word) == 1 for word in unspaced)
-        return cls(frozenset(words), frozenset(glued), clitics, elisions, by_character)
+        return cls(
+            frozenset(words), frozenset(glued), clitics, elisions, by_character, max(map(len, unspaced), default=0)
+        )
 
     def split(self, text: str) -> list[str]:
         if self.by_character:
             text = _UNSPACED.sub(r" \g<0> ", text)
+        elif self.longest_unspaced:
+            text = _UNSPACED_RUN.sub(self._segment, text)
         return [token for word in text.split() for token in self._split_word(word)]
 
-    def first_sentence_end(self, text: str) -> int | None:
-        """None until a second sentence has begun. An initial, or an abbreviation of the corpus, ends none."""
+    def first_sentence_end(self, text: str, starts: Callable[[str], Container[int]]) -> int | None:
+        """None until a second sentence has begun.
+
+        A full stop ends none after an initial or an abbreviation of the corpus, or where `starts` sees none begin.
+        """
         for stop in _STOP.finditer(text):
-            word = text[: stop.end()].split()[-1].lstrip('(“‘"')
-            if not (word.endswith(".") and any(map(str.isalpha, word)) and (word in self.known or len(word) == 2)):
+            word, rest = text[: stop.end()].split()[-1].lstrip('(“‘"'), text[stop.end() :].lstrip()
+            if not word.endswith("."):
+                return stop.end()
+            is_short_form = any(map(str.isalpha, word)) and (word in self.known or len(word) == 2)
+            if not is_short_form and (not rest[:1].isalnum() or len(text) - len(rest) in starts(text)):
                 return stop.end()
         return None
+
+    def _segment(self, match: regex.Match[str]) -> str:
+        """A run too long to be one word, cut into the longest known words and else into characters."""
+        rest, words = match[0], []
+        if len(rest) <= self.longest_unspaced:
+            return rest
+        while rest:
+            prefixes = (rest[:size] for size in range(self.longest_unspaced, 1, -1))
+            words.append(next((prefix for prefix in prefixes if prefix in self.known), rest[0]))
+            rest = rest.removeprefix(words[-1])
+        return " ".join(words)
 
     def _split_word(self, word: str) -> list[str]:
         if not word or word in self.known or _MARK.fullmatch(word):

@@ -15,7 +15,7 @@ class Span(NamedTuple):
     probability: float
     start: int
     end: int
-    types: tuple[str, ...]
+    types: tuple[str, ...]  # none where it is only suspected to be an entity
 
 
 def consistent(spans: Iterable[Span], crossing: bool = False) -> tuple[Entity, ...]:
@@ -53,8 +53,9 @@ def relabel(sentence: Sentence, spans: Iterable[Span]) -> tuple[Sentence, float]
     for span in spans:
         touched = [entity for entity in known if entity.start < span.end and span.start < entity.end]
         if not touched:
-            mistakes += min(span.probability, 1 - span.probability)
-            found += [span] * (span.probability >= _LIKELY)
+            is_kept = bool(span.types) and span.probability >= _LIKELY
+            mistakes += 1 - span.probability if is_kept else span.probability
+            found += [span] * is_kept
         elif span.start < touched[0].start or span.end > touched[0].end:
             mistakes += span.probability
     labelled = replace(sentence, entities=sentence.entities + consistent(found))

@@ -28,7 +28,7 @@ def read_names(
             else:
                 yield place, sentence
 
-    return (sentence for _, sentence in sentences_of(path, find_sources(path, problems)[0], read, problems))
+    return sentences_of(path, find_sources(path, problems)[0], read, problems)
 
 
 def _lines(source: Source, split: Callable[[str], list[str]]) -> Iterator[tuple[Place, Sentence]]:

@@ -21,8 +21,7 @@ def read_text(path: str, *, problems: Problems | None = None) -> Iterator[Senten
     problems = Problems() if problems is None else problems
     sources, alone = find_sources(path, problems)
     texts = (source for source in sources if alone or source.suffix not in (".ann", ".conf"))
-    for _, sentence in sentences_of(path, texts, _read, problems):
-        yield sentence
+    yield from sentences_of(path, texts, _read, problems)
 
 
 def _read(source: Source) -> Iterator[tuple[Place, Sentence]]:

@@ -44,8 +44,7 @@ def read(path: str, format: str | None = None, *, problems: Problems | None = No
             spellings.add(sentence, place)
             yield place, sentence
 
-    for _, sentence in sentences_of(path, _documents(sources, forced), records, problems):
-        yield sentence
+    yield from sentences_of(path, _documents(sources, forced), records, problems)
 
 
 def sentences_of(
@@ -53,15 +52,15 @@ def sentences_of(
     sources: Iterable[Source],
     records: Callable[[Source], Iterable[tuple[Place, Sentence]]],
     problems: Problems,
-) -> Iterator[tuple[Place, Sentence]]:
+) -> Iterator[Sentence]:
     """Those of every file in turn. It is a fault to find none."""
     skipped_before, found = problems.skipped, False
     for source in sources:
         try:
             # A copy, so that no file's start stays in memory.
-            for record in records(Source(source.location, source.place)):
+            for _, sentence in records(Source(source.location, source.place)):
                 found = True
-                yield record
+                yield sentence
         except Invalid as error:
             source.place.reject(error)
     if not found:

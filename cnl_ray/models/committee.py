@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from cnl_ray.core import cnlc
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.voting import Span, spans_of, vote
 from cnl_ray.models.linears import speed_up_linears
@@ -35,6 +36,8 @@ class Committee:
 
 def _both_heads(tagging: Tagging) -> list[Span]:
     if tagging.spans is None:
-        return spans_of(tagging.labels, tagging.certainties)
+        outside = (i for i, label in enumerate(tagging.labels) if label == cnlc.OUTSIDE)
+        suspected = [Span(1 - tagging.certainties[i], i, i + 1, ()) for i in outside]
+        return spans_of(tagging.labels, tagging.certainties) + suspected
     composite = spans_of(tagging.labels, [1.0] * len(tagging.labels))
     return vote([(_COMPOSITE_WEIGHT, composite), (1 - _COMPOSITE_WEIGHT, tagging.spans)])

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -23,7 +24,7 @@ from cnl_ray.pipeline.job import Job, step_folder
 from cnl_ray.pipeline.resources import plan
 from cnl_ray.pipeline.selecting import judged_shards, kept, write_selection
 from cnl_ray.pipeline.steps import selection_steps
-from cnl_ray.pipeline.trials import Arm, Trials
+from cnl_ray.pipeline.trials import Arm, Data, Trials
 from cnl_ray.store import shards
 from cnl_ray.store.run import RunFolder, Step, digest
 
@@ -44,8 +45,7 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
     settings = resolve({key: value for key, value in stored.flat().items() if "resources." not in key} | dict(given))
     held_out = _test_sentences(run, test, given.get("data.format"), settings.data.skip_invalid)
     gold, dev = (list(map(Sentence.from_row, shards.read_rows(run.gold, split))) for split in ("train", "dev"))
-    silver_digest, silver = digest(run.silver), list(outputs.silver_sentences(run))
-    if not silver:
+    if not sum(1 for _ in outputs.silver_sentences(run)):  # reads it all, so that a bad edit shows before any work
         raise InputError(f"{run.silver}: holds no sentence, so there is nothing to evaluate.")
     steps = settings.evaluation.steps_for(len(gold))
     if settings.evaluation.seeds == 1:
@@ -66,18 +66,18 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
             _reselect(run, Job(_at_rate(stored, found["best"]), run.root))
             report["run"] |= {"keep_rate": found["best"], "count": None}
             outputs.save_report(run, outputs.refreshed_report(run, report["run"]))
-            silver_digest, silver = digest(run.silver), list(outputs.silver_sentences(run))
+        silver_digest, silver = digest(run.silver), trials.stage_silver(outputs.silver_sentences(run))
         gold += dev if settings.evaluation.with_dev else []
         result = _compare_arms(trials, gold, silver, held_out) | {
             "test": without_secrets(test or str(stored.data.test)),
             "test_sentences": len(held_out),
             "test_in_train": _overlap(held_out, gold, "train"),
-            "test_in_silver": _overlap(held_out, silver, "silver"),
+            "test_in_silver": _overlap(held_out, outputs.silver_sentences(run), "silver"),
             "model": without_secrets(settings.evaluation.model),
             "steps": steps,
             "seeds": trials.seeds,
             "with_dev": settings.evaluation.with_dev,
-            "silver_sentences": len(silver),
+            "silver_sentences": silver.drawn_from,
             "keep_rate_search": found,
         }
         record = Step("evaluation", run.root / "evaluation", "")
@@ -107,15 +107,15 @@ def _test_sentences(run: RunFolder, test: str | None, format: str | None, skip_i
 
 
 def _overlap(test: Iterable[Sentence], training: Iterable[Sentence], name: str) -> int:
-    known = {text_key(sentence.tokens) for sentence in training}
-    if count := sum(text_key(sentence.tokens) in known for sentence in test):
+    keys = Counter(text_key(sentence.tokens) for sentence in test)
+    if count := sum(keys.pop(text_key(sentence.tokens), 0) for sentence in training):
         log.warning(f"{count} test sentences also stand in the {name} data, which flatters the scores.")
     return count
 
 
-def _compare_arms(trials: Trials, gold: list[Sentence], silver: list[Sentence], test: list[Sentence]) -> dict[str, Any]:
+def _compare_arms(trials: Trials, gold: list[Sentence], silver: Data, test: list[Sentence]) -> dict[str, Any]:
     base = trials.stage(gold)
-    listed = (Arm("gold", base), Arm("silver", base, trials.stage(silver)), Arm("mention_replacement", base))
+    listed = (Arm("gold", base), Arm("silver", base, silver), Arm("mention_replacement", base))
     arms = {arm.name: arm for arm in listed}
     predicted = trials.predictions("evaluate", arms, trials.stage(test), keep_models=True)
     counts = {name: np.stack([metrics.match_counts(test, one) for one in runs]) for name, runs in predicted.items()}
@@ -151,11 +151,11 @@ def _search_keep_rate(job: Job, trials: Trials, gold: list[Sentence], dev: list[
     for rate in sorted({*job.settings.evaluation.keep_rates, job.settings.selection.keep_rate}):
         at_rate = _at_rate(job.settings, rate)
         rows = (row for _, table in judged_shards(replace(job, settings=at_rate)) for row in kept(table).to_pylist())
-        arms[rate] = Arm("silver", base, trials.stage(map(Sentence.from_row, rows)))
+        arms[rate] = Arm("silver", base, trials.stage_silver(map(Sentence.from_row, rows)))
     rates = []
     for rate, runs in trials.predictions("keep rates", arms, trials.stage(dev), keep_models=False).items():
         scores, extra = _mean_scores(dev, runs), arms[rate].extra
-        size = {"keep_rate": rate, "sentences": len(extra.sentences) if extra else 0}
+        size = {"keep_rate": rate, "sentences": extra.drawn_from if extra else 0}
         rates.append(size | {name: scores[name] for name in ("micro_f1", "macro_f1")})
     return {"best": max(rates, key=lambda row: row["micro_f1"])["keep_rate"], "rates": rates}
 

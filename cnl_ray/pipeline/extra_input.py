@@ -54,7 +54,7 @@ def write_text(extra: ExtraInput, folder: Location) -> int:
 
     def row(position: int, sentence: Sentence) -> Row:
         tokens, spaces = list(sentence.tokens), sentence.spaces
-        if spaces and (splitter.by_character or not all(spaces[:-1])):  # running text, to split as the corpus is
+        if spaces and (splitter.longest_unspaced or not all(spaces[:-1])):  # running text, to split as the corpus is
             tokens = splitter.split("".join(token + " " * space for token, space in zip(tokens, spaces, strict=True)))
         return {
             "id": f"silver-text-{position}",

@@ -54,6 +54,8 @@ def settle(given: Mapping[str, Any], stored: Mapping[str, Any], extra: ExtraInpu
         given["preset"] = "gpu" if gpus else "cpu"
         log.info(f"Preset: {given['preset']}, since the cluster has {gpus:g} GPUs. --preset chooses another.")
     settings = _with_enough_samples(resolve(given), extra)
+    if not chains.silver_chains(settings):
+        raise InputError("every strategy has 0 samples: nothing to do. Set generation.plain or writer.samples.")
     models = [getattr(settings, role).model for role in chains.roles_of(chains.step_names(settings))]
     english_models = [name for name in models if name in _ENGLISH_MODELS]
     language = settings.language

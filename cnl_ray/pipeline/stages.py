@@ -150,7 +150,7 @@ class GenerateStage(Stage):
                 "raw_text": codec.subwords.text(i for i in ids if i != codec.subwords.pad),
             }
         sentence, reason = to_sentence(words), None
-        if has_loop(words):
+        if has_loop(words, self.splitter.by_character):
             reason = "loop"
         elif not is_balanced(sentence.tokens) and all(is_balanced(source["tokens"]) for source in row["sources"]):
             reason = "unbalanced"

@@ -1,5 +1,7 @@
 """The stages that make candidates without the paper's generator."""
 
+from functools import partial
+
 import torch
 
 from cnl_ray.core.eligibility import left_out_reason
@@ -9,6 +11,7 @@ from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.core.template import Word
 from cnl_ray.core.value import samples_for
+from cnl_ray.formats.segmentation import sentence_starts
 from cnl_ray.models.writer import Writer, Written
 from cnl_ray.pipeline.harvest import load_mentions
 from cnl_ray.pipeline.job import Job
@@ -36,7 +39,8 @@ class WriteStage(_SamplingStage):
     def __init__(self, job: Job, device: torch.device) -> None:
         super().__init__(job, device)
         self.splitter = Splitter.learn(self.profile.words)
-        self.writer = Writer(job.pretrained("writer"), job.settings.writer, self.splitter.first_sentence_end, device)
+        end_of = partial(self.splitter.first_sentence_end, starts=sentence_starts)
+        self.writer = Writer(job.pretrained("writer"), job.settings.writer, end_of, device)
 
     def __call__(self, rows: list[Row]) -> list[Row]:
         drafts, passages = [], []
@@ -54,7 +58,8 @@ class WriteStage(_SamplingStage):
         if leaks_marker(text):
             return {"reason": "leaked_marker", "raw_text": written.text}
         tokens = self.splitter.split(text)
-        return {"tokens": tokens, "entities": [], "reason": "loop" if has_loop(list(map(Word, tokens))) else None}
+        loops = has_loop(list(map(Word, tokens)), self.splitter.by_character)
+        return {"tokens": tokens, "entities": [], "reason": "loop" if loops else None}
 
 
 class ReplaceStage(_SamplingStage):

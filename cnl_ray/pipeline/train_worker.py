@@ -14,7 +14,7 @@ import torch
 
 from cnl_ray.config import FineTuneSettings, TrainingSettings
 from cnl_ray.core.errors import InputError
-from cnl_ray.core.seeding import rng_for, seed_for
+from cnl_ray.core.seeding import rng_for, sample_stream, seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.template import draw_template
 from cnl_ray.files import Location
@@ -51,16 +51,9 @@ def make_task(job: Job, role: str) -> tuple[Task, Callable[[Row, int], Example |
 
 def sample_rows(job: Job, role: str, split: str, most: int) -> list[Row]:
     """The rows that the model learns from, or a seeded sample where there are more."""
-    rng = rng_for(job.settings.seed, role, split)
     rows = shards.read_rows(job.folder("gold" if role == "tagger" else "keywords"), split)
     usable = (row for row in rows if row.get("left_out") in (None, "no_entities") and not row.get("reason"))
-    sample: list[Row] = []
-    for seen, row in enumerate(usable):
-        if seen < most:
-            sample.append(row)
-        elif (slot := rng.randrange(seen + 1)) < most:
-            sample[slot] = row
-    return sample
+    return sample_stream(usable, most, rng_for(job.settings.seed, role, split))
 
 
 def train(config: dict[str, Any]) -> None:

@@ -1,11 +1,12 @@
 """Trainings of model M, each kept under a hash of its data and settings so that none is done twice."""
 
 import hashlib
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-from cnl_ray.core.seeding import fingerprint
+from cnl_ray.core.seeding import fingerprint, rng_for, sample_stream
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.pipeline.job import Job
 from cnl_ray.pipeline.pools import map_on_pool
@@ -21,6 +22,7 @@ class Data(NamedTuple):
 
     sentences: list[Sentence]
     file: str
+    drawn_from: int  # how many sentences, where these are a sample
 
 
 class Arm(NamedTuple):
@@ -43,7 +45,15 @@ class Trials:
         file = f"evaluation/data/{content.hexdigest()[:20]}.parquet"
         if not (self.job.root / file).exists():
             shards.write_rows((sentence.to_row() for sentence in plain), shards.SENTENCES, self.job.root / file)
-        return Data(plain, file)
+        return Data(plain, file, len(plain))
+
+    def stage_silver(self, sentences: Iterable[Sentence]) -> Data:
+        """No more of them than a training reads, so that millions cost no memory."""
+        settings, counter = self.job.settings.evaluation, itertools.count()
+        counted = (sentence for sentence, _ in zip(sentences, counter, strict=False))
+        most = settings.steps_for(0) * (settings.batch_size // 2)
+        sample = sample_stream(counted, most, rng_for(self.job.settings.seed, "silver"))
+        return self.stage(sample)._replace(drawn_from=next(counter))
 
     def folder(self, arm: Arm, seed: int) -> str:
         key = fingerprint(self._recipe, arm.gold.file, arm.extra and arm.extra.file, seed)

@@ -18,8 +18,9 @@ class Funnel:
     def add(self, row: dict) -> None:
         reason = row["reason"]
         self._by_strategy[row.get("strategy") or "unknown"][reason] += 1
-        # The sources, since a failed candidate may have no entities of its own. Unlabelled text has none.
-        labelled = row.get("sources") or [row] * bool(row.get("entities"))
+        # The sources, since a failed candidate may have no entities of its own.
+        is_labelled_anew = row.get("strategy") in ("unlabelled", "continuation")
+        labelled = [row] * bool(row.get("entities")) if is_labelled_anew else row.get("sources") or []
         if sources := list(map(Sentence.from_row, labelled)):
             self._by_depth[max(source.depth for source in sources)][reason] += 1
             for name in {entity.type for source in sources for entity in source.entities}:

@@ -58,3 +58,8 @@ def test_paired_quotes_are_balanced(text):
 @pytest.mark.parametrize("text", ["“ No , he said", "“ No , “ he said", "” No “", '" No', "„ Nein", "「 はい"])
 def test_a_stray_quote_is_unbalanced(text):
     assert not is_balanced(text.split())
+
+
+@pytest.mark.parametrize(("text", "loops"), [("他的爸爸在北京", False), ("他的爸爸爸在", True), ("在北京北京", True)])
+def test_a_doubled_character_is_no_loop(text, loops):
+    assert has_loop(labelled_words(sentence(" ".join(text))), by_character=True) == loops

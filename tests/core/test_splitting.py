@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cnl_ray.core.splitting import Splitter
+from cnl_ray.formats.segmentation import sentence_starts
 from tests.core.sentences import quick
 from tests.shared_files import shared
 
@@ -29,6 +30,7 @@ def learn(corpus):
         ("l' eau d' ici .", "l'avion d'Anne.", "l' avion d' Anne ."),
         ("我 在 北 京 。", "他用iPhone去上海。", "他 用 iPhone 去 上 海 。"),
         ("我 在 北京 。", "他 去 上海。", "他 去 上海 。"),
+        ("我 在 北京 大学 。", "他去了北京的大学。", "他 去 了 北京 的 大学 。"),
     ],
 )
 def test_text_is_split_as_the_corpus_is(corpus, text, expected):
@@ -73,11 +75,13 @@ def test_unseen_prose_is_split_as_a_real_corpus_is(corpus):
         (" “Go!” she said. “Now", " “Go!” she said."),
         (" “Go.” He", " “Go.”"),
         (" 2. It rains. So", " 2. It rains."),
+        (" Sie fuhr am 23. April los. Dann", " Sie fuhr am 23. April los."),
+        (" She met Dr. Lee. He", " She met Dr. Lee."),
         (" A heading\n\n", " A heading"),
         ("\n\nIt was", None),
         ("他走了。她", "他走了。"),
     ],
 )
 def test_the_first_sentence_ends_once_the_second_begins(text, first):
-    end = Splitter.learn(Counter(["Mr.", "."])).first_sentence_end(text)
+    end = Splitter.learn(Counter(["Mr.", "."])).first_sentence_end(text, sentence_starts)
     assert (end and text[:end]) == first

@@ -32,6 +32,12 @@ def test_likely_finds_in_new_words_are_labelled_with_their_nesting():
     assert doubt == pytest.approx((0.1 + 0.2) / 4)
 
 
+def test_a_kept_span_is_as_wrong_as_it_is_unlikely_and_a_suspicion_is_never_kept():
+    labelled, doubt = relabel(GIVEN, [Span(0.45, 7, 8, ("GPE",)), Span(0.6, 5, 6, ())])
+    assert labelled.entities == (Entity(0, 3, "PER"), Entity(7, 8, "GPE"))
+    assert doubt == pytest.approx((0.55 + 0.6) / 3)
+
+
 def test_a_span_within_a_given_entity_is_no_doubt_and_one_that_reaches_out_is():
     assert relabel(GIVEN, [Span(0.5, 1, 3, ("ORG",))]) == (GIVEN, 0)
     assert relabel(GIVEN, [Span(0.8, 0, 6, ("PER",))]) == (GIVEN, pytest.approx(0.4))

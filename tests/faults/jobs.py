@@ -1,5 +1,8 @@
 """The job that the fault tests break."""
 
+import shutil
+
+from tests.runs import copy_run
 from tests.tiny import as_arguments, tiny_settings
 
 # Small shards and long trainings, so that a fault finds some work finished and some not.
@@ -13,6 +16,13 @@ def job_arguments(models, out, **changes):
 
 def augment(sandbox, models, out, **changes):
     return sandbox.start(*job_arguments(models, out, **changes))
+
+
+def before_generation(unbroken, tmp_path):
+    run = copy_run(unbroken[0], tmp_path)
+    for folder in ("work/generate", "work/check", "work/score", "candidates", "silver"):
+        shutil.rmtree(run / folder)
+    return run
 
 
 def shards_in(folder):

@@ -2,11 +2,10 @@
 
 import json
 import re
-import shutil
 
 import pytest
 
-from tests.faults.jobs import augment, job_arguments
+from tests.faults.jobs import augment, before_generation, job_arguments
 from tests.faults.sandbox import kill_all, wait_until
 from tests.faults.services import S3, SECRET, Nodes
 from tests.runs import assert_whole, contents, copy_run, manifest
@@ -56,9 +55,7 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
 
 
 def test_the_storage_goes_away(sandbox, models, unbroken, tmp_path):
-    s3, run = S3(sandbox), copy_run(unbroken[0], tmp_path)
-    for folder in ("work/generate", "work/check", "work/score", "candidates", "silver"):
-        shutil.rmtree(run / folder)
+    s3, run = S3(sandbox), before_generation(unbroken, tmp_path)
     s3.copy(run, s3.uri("run"))
     job = augment(sandbox, models, s3.uri("run"))
     s3.wait_for_files("run/work/score", 2, job)

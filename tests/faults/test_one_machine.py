@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.faults.jobs import augment, shards_in
+from tests.faults.jobs import augment, before_generation, shards_in
 from tests.faults.sandbox import kill_all, wait_until
 from tests.runs import assert_whole, contents, copy_run, manifest, rows
 
@@ -18,13 +18,6 @@ def assert_same(run, unbroken):
     assert_whole(run)
     assert rows(run / "candidates") == rows(unbroken[0] / "candidates")
     assert contents(run / "silver") == contents(unbroken[0] / "silver")
-
-
-def before_generation(unbroken, tmp_path):
-    run = copy_run(unbroken[0], tmp_path)
-    for folder in ("work/generate", "work/check", "work/score", "candidates", "silver"):
-        shutil.rmtree(run / folder)
-    return run
 
 
 def has_checkpoint(run, role):

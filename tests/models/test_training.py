@@ -55,3 +55,12 @@ def test_an_epoch_holds_every_example_once():
     batches = length_pooled_batches(range(301), lambda number: number % 17, 4, random.Random(0))
     assert sorted(number for batch in batches for number in batch) == list(range(301))
     assert sorted(map(len, batches)) == [1] + [4] * 75
+
+
+def test_bf16_follows_float32_closely_but_not_exactly(models):
+    losses = {}
+    for precision in ("fp32", "bf16"):
+        task = tagger_task(models / "still_roberta")
+        losses[precision] = train(task, [task.example(gold) for gold in NESTED], 3, precision=precision)
+    assert losses["bf16"] != losses["fp32"]
+    assert losses["bf16"] == pytest.approx(losses["fp32"], rel=0.05)

@@ -10,6 +10,12 @@ from tests.tiny import example
 PASSAGES = [sentence.tokens[:length] for sentence, length in zip(example("train"), (9, 2, 6), strict=False)]
 
 
+@pytest.fixture(autouse=True)
+def in_float32(monkeypatch):
+    """In bf16, rounding breaks ties by the batch."""
+    monkeypatch.setattr("cnl_ray.models.writer.fastest_dtype", lambda _: torch.float32)
+
+
 def writer(name, end_of=lambda text: text.find(".") + 1, **changes):
     return Writer(name, WriterSettings(model=name, **changes), end_of, CPU)
 

@@ -37,6 +37,7 @@ def refusal(capsys, *arguments):
         ({"scorer.model": "not a model"}, "scorer.model = not a model: no such model"),
         ({"resources.train_workers": 5000}, "the cluster has room for"),
         ({"resources.actors": 5000}, "the cluster has room for"),
+        ({"generation.plain": 0, "generation.fused": 0}, "nothing to do"),
         ({"export": ["csv2"]}, "csv2"),
     ],
 )
