@@ -35,7 +35,6 @@ HELD_OUT = 1000  # sentences of train-all
 # The paper's choices on the recipe's models. Decoding and PLL keep their fast forms, which stages.py holds equal.
 PAPER = {
     "writer.samples": 0,
-    "mentions.samples": 0,
     "generation.plain": 3,
     "generation.fused": 2,
     "check.mode": "exact",
@@ -49,6 +48,7 @@ JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "recipe": (None, {}),
     "unlabelled": ("recipe", {"data.unlabelled": "{corpus}/unlabelled.txt"}),
     "no_voters": ("recipe", {"voter.count": 0}),
+    "mentions": ("recipe", {"mentions.samples": 1}),
     "generator": ("recipe", {"generation.new_mentions": 1, "generator.epochs": 1, "generator.max_sentences": 600}),
     "paper": ("recipe", PAPER),
     "no_check": ("paper", {"check.mode": "off"}),
@@ -78,11 +78,11 @@ MAIN = {
 ABLATIONS = {
     "gold": None,
     "recipe": Silver("recipe"),
-    "no_continuations": Silver("recipe", without="continuation"),
-    "no_mentions": Silver("recipe", without="mention"),
     "no_voters": Silver("no_voters"),
     "no_doubt_limit": Silver("recipe", despite="uncertain_labels"),
     "no_value_cut": Silver("recipe", despite="low_value"),
+    "with_mentions": Silver("mentions"),
+    "mentions_alone": Silver("mentions", without="continuation"),
     "with_generator": Silver("generator"),
     "paper": Silver("paper"),
     "random_keywords": Silver("random_keywords"),

@@ -47,6 +47,7 @@ def settings(finished, models, writer_model, tmp_path_factory):
         generator__trained=True,
         writer__model=writer_model,
         writer__samples=2,
+        mentions__samples=1,
         harvest__sentences=30,
         selection__rare_boost=2.0,
         selection__max_doubt=0.5,
