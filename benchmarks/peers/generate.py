@@ -136,7 +136,7 @@ def _quality(bench: Bench, ours: Outputs, peer: Outputs) -> tuple[bool, dict[str
     if len(pairs) < 2:
         return False, {"compared": len(pairs)}
     sides = list(zip(*pairs, strict=True))
-    scores = fluency.job_scores(bench, scorer, [*sides[0], *sides[1]]).reshape(2, -1)
+    scores = np.array(scorer.score([*sides[0], *sides[1]])).reshape(2, -1)
     held = {"mean_pll": scores.mean(1).tolist()}
     held |= {f"distinct_{n}": [distinct_share(side, n) for side in sides] for n in _ORDERS}
     shown = held | {"mean_words": [float(np.mean(list(map(len, side)))) for side in sides]}

@@ -34,7 +34,7 @@ from peers.contest import Process, Record, Work, peak_memory, result, turns
 
 TARGET = 0.85
 _CHAIN = ("keywords", "embed")
-_PIECES_A_WORKER = 5
+_PIECES_A_WORKER = 10
 _WAIT_SECONDS = 300
 
 Stamp = dict[str, Any]  # a finished piece, and its worker

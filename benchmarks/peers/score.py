@@ -117,7 +117,7 @@ def measure(bench: Bench) -> dict[str, dict[str, Any]]:
             results["score_exact"] = result(ours, peer, TARGETS["score_exact"], held, timed=count, largest_gap=gaps)
     if ours := records.get("score"):
         exact = fluency.exact_scores(bench, candidates)
-        spearman = float(np.nan_to_num(spearmanr(fluency.job_scores(bench, scorer, candidates), exact).statistic))
+        spearman = float(np.nan_to_num(spearmanr(scorer.score(candidates), exact).statistic))
         drift = _gap(exact[places], peer.output)  # shows a stale cache too
         figures = {"spearman": spearman, "candidates": len(candidates), "reference_to_peer": drift, "stride": stride}
         held = spearman >= _LEAST_SPEARMAN and drift <= _TOLERANCE

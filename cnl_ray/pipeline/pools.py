@@ -19,6 +19,8 @@ from cnl_ray.pipeline.resources import Workers
 from cnl_ray.pipeline.worker_errors import explained, worker_errors
 
 _RESTARTS = 10
+_QUEUE_FROM = 4  # pieces an actor
+_GROW_FROM = 0.6  # of the pieces that the pool can hold
 WORKER_RUNTIME = {
     "env_vars": {
         "TOKENIZERS_PARALLELISM": "false",
@@ -77,12 +79,15 @@ def map_on_pool(
     dataset.context.enable_progress_bars = False
     dataset.context.print_on_execution_start = False
     size = min(workers.number, len(pieces))
+    # A queued piece hides the round trip to the driver, but of a few pieces the first actor to start would take two.
+    held = 2 if len(pieces) >= _QUEUE_FROM * size else 1
+    dataset.context.autoscaling_config.actor_pool_util_upscaling_threshold = _GROW_FROM * held
     # The pool may shrink to one actor when nodes go, and grow past the plan when they come.
     pool = ray.data.ActorPoolStrategy(
         min_size=1,
         initial_size=size,
         max_size=size if settings.actors else len(pieces),
-        max_tasks_in_flight_per_actor=1,
+        max_tasks_in_flight_per_actor=held,
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Ray offers no other bound on restarts

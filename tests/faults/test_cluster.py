@@ -54,6 +54,15 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
     assert json.loads(sandbox.run("python", "-m", "cnl_ray", "predict", s3.uri("run"), text))["tokens"][1] == "mayor"
 
 
+def test_a_pool_grows_onto_a_node_that_joins(sandbox, tmp_path):
+    nodes, seen = Nodes(sandbox, "--num-cpus=1"), tmp_path / "seen"
+    seen.mkdir()
+    job = nodes.submit("python", "tests/faults/pool_job.py", seen)
+    wait_until(lambda: any(seen.iterdir()), job=job)
+    nodes.add("--num-cpus=1")
+    assert "nodes that worked: 2" in job.succeed()
+
+
 def test_the_storage_goes_away(sandbox, models, unbroken, tmp_path):
     s3, run = S3(sandbox), before_generation(unbroken, tmp_path)
     s3.copy(run, s3.uri("run"))
