@@ -8,7 +8,14 @@ from transformers import AutoModelForMaskedLM
 
 from cnl_ray.models.batching import map_batches, padded_inputs, token_budget
 from cnl_ray.models.linears import speed_up_linears
-from cnl_ray.models.loading import BERTS, load_for_inference, load_tokenizer, position_limit
+from cnl_ray.models.loading import (
+    BERTS,
+    default_dtype,
+    fastest_dtype,
+    load_for_inference,
+    load_tokenizer,
+    position_limit,
+)
 from cnl_ray.models.subwords import Subwords
 
 _HEAD_ROWS = 256  # bounds the logits, which are rows times vocabulary
@@ -23,8 +30,9 @@ class _Copy(NamedTuple):
 class Scorer:
     def __init__(self, name: str, stride: int, device: torch.device, int8: bool = False) -> None:
         """With a stride, one pass masks every `stride`-th subword; with 0, one subword, which is exact."""
-        exact = {} if stride else {"dtype": torch.float32}
-        self.model = load_for_inference(AutoModelForMaskedLM, name, device, **exact)
+        # Where the CPU has bf16, it is as fast as int8 and ranks sentences better.
+        dtype = torch.float32 if not stride else fastest_dtype(device) if int8 else default_dtype(device)
+        self.model = load_for_inference(AutoModelForMaskedLM, name, device, dtype=dtype)
         tokenizer = load_tokenizer(name)
         self.subwords = Subwords(tokenizer)
         self.mask: int = tokenizer.mask_token_id
@@ -33,7 +41,8 @@ class Scorer:
         self._masked: tuple[torch.Tensor, ...] = ()
         self._head = None
         if self.model.config.model_type in BERTS:
-            speed_up_linears(self.model, int8 and stride > 0)
+            speed_up_linears(self.model.base_model, int8 and stride > 0 and dtype == torch.float32)
+            speed_up_linears(self.model, int8=False)  # the head: little of the work, and in int8 much of the error
             # Past the last attention no position needs another, so the rest runs on the masked ones alone.
             self.model.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(self._narrow_inputs)
             self._head = self.model.cls if self.model.config.model_type == "bert" else self.model.lm_head

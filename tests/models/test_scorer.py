@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoModelForMaskedLM
 
-from cnl_ray.models.loading import CPU, load_tokenizer
+from cnl_ray.models.loading import CPU, fastest_dtype, load_tokenizer
 from cnl_ray.models.scorer import Scorer
 from tests.models.corpus import save_sharpened
 
@@ -37,6 +37,15 @@ def test_scores_equal_a_plain_masked_loop_whatever_the_batch(name, stride):
     sentences = [text.split() for text in TEXTS]
     assert [scorer.score([tokens])[0] for tokens in sentences] == pytest.approx(expected, abs=1e-4)
     assert scorer.score(sentences * 12) == pytest.approx(expected * 12, abs=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_low_precision_stays_near_on_cpus_with_and_without_bf16(name, dtype, monkeypatch):
+    if dtype == torch.bfloat16 and fastest_dtype(CPU) != dtype:
+        pytest.skip("this CPU has no bf16")
+    monkeypatch.setattr("cnl_ray.models.scorer.fastest_dtype", lambda _device: dtype)
+    scores = Scorer(name, 3, CPU, int8=True).score([text.split() for text in TEXTS])
+    assert scores == pytest.approx(plain_pll(name, 3), rel=0.02)
 
 
 def test_a_sentence_longer_than_the_model_does_not_fit(name):
