@@ -29,8 +29,8 @@ def augment(
     from cnl_ray.config import flatten, read_config
 
     given = read_config(os.fspath(config)) if config else {}
-    named = {"data.train": train, "data.dev": dev, "data.test": test, "data.unlabelled": unlabelled}
-    named |= {"out": out, "preset": preset, "seed": seed}
+    data = {"data.train": train, "data.dev": dev, "data.test": test, "data.unlabelled": unlabelled}
+    named = {**data, "out": out, "preset": preset, "seed": seed}
     given |= flatten(settings or {}) | flatten({key: value for key, value in named.items() if value is not None})
 
     from cnl_ray.pipeline.augment import augment

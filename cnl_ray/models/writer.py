@@ -49,7 +49,8 @@ class Writer:
         distinct = list(dict.fromkeys(prompt.ids for prompt in prompts))  # each is read once
         inputs = padded_inputs([ids[::-1] for ids in distinct], self.subwords.pad, self.device)
         ids, mask = (values.flip(1) for values in inputs.values())  # padded on the left
-        rngs, written = [random.Random(prompt.seed) for prompt in prompts], [[] for _ in prompts]
+        rngs = [random.Random(prompt.seed) for prompt in prompts]
+        written: list[list[int]] = [[] for _ in prompts]
         results: dict[int, Written] = {}
         active, cache = list(range(len(prompts))), None
         going_on = [distinct.index(prompt.ids) for prompt in prompts]  # for each active row, its row in the cache

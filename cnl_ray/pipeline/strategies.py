@@ -27,7 +27,7 @@ class _SamplingStage(Stage):
 
     def _drafts(self, source: Row, samples: int) -> list[Row]:
         count = samples_for(Sentence.from_row(source), samples, self.profile.types, self.settings.selection.rare_boost)
-        sources = {"sources": [source | {"keywords": []}]}
+        sources: Row = {"sources": [source | {"keywords": []}]}
         return [provenance(source, f"{self.strategy}-{sample}", self.strategy) | sources for sample in range(count)]
 
 

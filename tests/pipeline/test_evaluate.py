@@ -42,7 +42,8 @@ def test_true_extra_gold_helps(evaluated):
     assert 0 < result["interval"][0] < result["difference"] < result["interval"][1]
     assert result["silver_sentences"] == len(example("test"))
     assert list(result["arms"]) == ["gold", "silver", "mention_replacement"]
-    assert all(len(set(arm["micro_f1_by_seed"])) == 3 for arm in result["arms"].values())
+    by_seed = list(zip(*(arm["micro_f1_by_seed"] for arm in result["arms"].values()), strict=True))
+    assert len(set(by_seed)) == len(by_seed) == 3  # within one arm, two seeds can tie
     assert json.loads((run / "report.json").read_text())["evaluation"] == result
     assert f"{result['arms']['silver']['micro_f1']:.1f}" in (run / "report.html").read_text()
 

@@ -107,13 +107,13 @@ def made_up_report(gold, candidates=500, run=RUN):
     for row in gold:
         inside = {position for entity in row["entities"] for position in range(entity["start"], entity["end"])}
         sources.append(row | {"keywords": [i for i in range(0, len(row["tokens"]), 3) if i not in inside]})
-    rows = []
+    rows, others = [], [reason for reason in REJECTED if reason != "low_fluency"]
     for number in range(candidates):
         chosen = rng.choices(sources, k=rng.choice([1, 2]))
         template = linearise(draw_template(Sentence.from_row(chosen[0]), chosen[0]["keywords"], 0.5, rng))
         pll = rng.gauss(-3, 0.8)
         fluent = pll + rng.uniform(-0.4, 0.4) > -3.4
-        reason = rng.choice(list(REJECTED)[:-1]) if rng.random() < 0.4 else None if fluent else "low_fluency"
+        reason = rng.choice(others) if rng.random() < 0.4 else None if fluent else "low_fluency"
         unparsed = {"tokens": None, "entities": None, "raw_text": template} if reason == "malformed" else {}
         rows.append(candidate(number, *chosen, reason=reason, template=template, pll=pll, **unparsed))
     report = build_report(run, gold, rows, (row for row in rows if row["reason"] is None))
