@@ -23,7 +23,8 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # for the tiny models and the sandbox of the tests
 
-from peers.memory import peak_megabytes
+from peers.memory import forget_peak, peak_megabytes
+from peers.output import take_stdout
 
 import cnl_ray
 from cnl_ray.config import resolve
@@ -127,22 +128,24 @@ def vectors(folder: Path) -> dict[str, Any]:
     }
 
 
-def long_sentence(_folder: Path) -> dict[str, Any]:
+def scoring_costs(exact: bool) -> dict[str, Any]:
     from cnl_ray.models.loading import CPU
     from cnl_ray.models.scorer import Scorer
     from tests.tiny import example
 
     settings = resolve({"preset": "quick"}).scorer
-    scorer, words = (
-        Scorer(settings.model, settings.stride, CPU, settings.int8),
-        [t for s in example("train") for t in s.tokens],
-    )
-    figures = {}
-    for length in (25, 350):
+    scorer = Scorer(settings.model, 0 if exact else settings.stride, CPU, settings.int8)
+    words, figures = [token for sentence in example("train") for token in sentence.tokens], {}
+    for length in (25, 100, 350):
+        forget_peak()
         started = time.monotonic()
         scorer.score([words[:length]])
         figures[f"{length} words"] = {"seconds": time.monotonic() - started, "peak_mb": peak_megabytes()}
     return figures
+
+
+def long_sentence(_folder: Path) -> dict[str, Any]:
+    return {"strided": in_new_process(scoring_costs, False), "exact": in_new_process(scoring_costs, True)}
 
 
 def nodes(folder: Path) -> dict[str, Any]:
@@ -184,13 +187,13 @@ def main() -> None:
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     arguments, results = parser.parse_args(), {}
-    with tempfile.TemporaryDirectory() as folder:
+    with take_stdout() as stdout, tempfile.TemporaryDirectory() as folder:
         for name in arguments.only:
             results[name] = in_new_process(parts[name], Path(folder))
             if not arguments.json:
-                print("\n".join(describe({name: results[name]})), flush=True)
-    if arguments.json:
-        print(json.dumps(results, indent=1))
+                print("\n".join(describe({name: results[name]})), file=stdout, flush=True)
+        if arguments.json:
+            print(json.dumps(results, indent=1), file=stdout)
 
 
 if __name__ == "__main__":

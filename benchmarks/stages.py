@@ -15,7 +15,9 @@ import tempfile
 import traceback
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
+
+from peers.output import take_stdout
 
 from cnl_ray import InputError, JobError
 from cnl_ray.cli.settings import add_set_argument, overrides
@@ -63,13 +65,6 @@ def settings_for_new_run(arguments: argparse.Namespace) -> dict[str, Any]:
     if "data.train" not in given and (litbank / "train-200.jsonl").exists():
         given = {"data.train": str(litbank / "train-200.jsonl"), "data.dev": str(litbank / "dev.jsonl")} | given
     return {"out": str(CHECKOUT / "runs" / f"benchmark-{given['preset']}")} | given
-
-
-def take_stdout() -> TextIO:
-    """The real stdout. Whatever else writes there, in any child process too, now goes to stderr."""
-    stdout = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    return stdout
 
 
 def measure(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:

@@ -1,1 +1,1 @@
-"""The parts of `stages.py`: a module for each stage and its peer, and the harness that times them."""
+"""The parts of the benchmarks: a module for each stage and its peer, and the harness that times them."""
