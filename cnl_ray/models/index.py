@@ -10,7 +10,7 @@ import numpy as np
 Block: TypeAlias = tuple[np.ndarray, np.ndarray]  # source numbers and their vectors
 
 _TRAINING_POINTS_A_LIST = 40
-_PROBED_LISTS = 32
+_PROBED_LISTS = 64  # 32 miss over 5% of the neighbours among a million vectors
 
 
 def build_index(blocks: Callable[[], Iterable[Block]], count: int, approximate_from: int) -> Any:
