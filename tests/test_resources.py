@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cnl_ray.config import resolve
 from cnl_ray.core.errors import InputError
-from cnl_ray.pipeline.resources import Node, Workers, plan, zero_stage
+from cnl_ray.pipeline.resources import Node, Workers, largest_pool, plan, zero_stage
 from tests.core.sentences import quick
 
 SMALL = {"tagger": 82e6, "generator": 140e6, "retrieval": 23e6, "scorer": 82e6, "evaluation": 23e6}
@@ -64,6 +64,15 @@ def test_a_head_without_gpus_does_not_change_the_plan(head):
 
 def test_gpus_can_be_left_unused():
     assert not any(workers.gpus for workers in plan([ONE_GPU], settings(resources__gpus=0), SMALL).values())
+
+
+@pytest.mark.parametrize("nodes", [[EIGHT_GPUS], [ONE_GPU] * 8])
+def test_no_more_gpus_are_used_than_were_asked_for(nodes):
+    asked = settings(resources__gpus=3)
+    planned = plan(nodes, asked, SMALL)
+    assert {workers.number * workers.gpus for workers in planned.values()} == {3}
+    assert largest_pool(planned["generate"], asked.resources) == 6
+    assert largest_pool(planned["generate"], settings().resources) == math.inf
 
 
 def test_asked_resources_are_given():

@@ -44,8 +44,10 @@ def augment(given: Mapping[str, Any], dry_run: bool = False) -> dict[str, Any]:
     extra = extra_input.survey(corpus)
     with ExitStack() as stack:
         may_grow = stack.enter_context(connected())
-        stack.enter_context(cluster.gpus_requested(provisional.resources, may_grow))
         run, stored = destination.open_run(provisional)
+        if provisional.resources.gpus:
+            stack.enter_context(cluster.gpus_requested(provisional.resources, may_grow))
+            cluster.check_storage(run.root)  # from the nodes that joined, too
         settings = preflight.settle(given, stored, extra)
         in_use = chains.roles_of(chains.step_names(settings))
         job = preflight.locate_models(settings.changed({"out": str(run.root)}), run.root, in_use)

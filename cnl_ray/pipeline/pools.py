@@ -15,7 +15,7 @@ from tqdm import tqdm
 from cnl_ray.config import ResourceSettings
 from cnl_ray.core.errors import InputError, JobError
 from cnl_ray.pipeline import cluster
-from cnl_ray.pipeline.resources import Workers
+from cnl_ray.pipeline.resources import Workers, largest_pool
 from cnl_ray.pipeline.worker_errors import explained, worker_errors
 
 _RESTARTS = 10
@@ -86,7 +86,7 @@ def map_on_pool(
     pool = ray.data.ActorPoolStrategy(
         min_size=1,
         initial_size=size,
-        max_size=size if settings.actors else len(pieces),
+        max_size=int(min(len(pieces), largest_pool(workers, settings))),
         max_tasks_in_flight_per_actor=held,
     )
     with warnings.catch_warnings():

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cnl_ray.config import Settings
+from cnl_ray.config import ResourceSettings, Settings
 from cnl_ray.core.errors import InputError
 
 _PROCESS_BYTES = 900e6  # Python, torch and a batch
@@ -47,7 +47,7 @@ def plan(nodes: Sequence[Node], settings: Settings, parameters: Mapping[str, int
     if not nodes:
         raise InputError("the cluster has no node with a CPU. If it scales up on demand, set resources.gpus.")
     if settings.resources.gpus != 0 and any(node.gpus for node in nodes):
-        nodes = [node for node in nodes if node.gpus]
+        nodes = _with_gpus(nodes, settings.resources.gpus or math.inf)
     else:
         nodes = [node._replace(gpus=0) for node in nodes]
         if settings.resources.gpus_per_actor:
@@ -71,6 +71,23 @@ def zero_stage(settings: Settings, workers: Workers) -> int:
     if settings.training.zero_stage != "auto":
         return settings.training.zero_stage
     return 2 if workers.gpus or workers.number > 1 else 0
+
+
+def largest_pool(workers: Workers, asked: ResourceSettings) -> float:
+    """How far a pool may grow past its plan when nodes come."""
+    if asked.actors:
+        return workers.number
+    return asked.gpus * int(1 / workers.gpus) if asked.gpus and workers.gpus else math.inf
+
+
+def _with_gpus(nodes: Sequence[Node], most: float) -> list[Node]:
+    """The nodes that have GPUs, with no more than `most` of those in all."""
+    taken = []
+    for node in sorted(nodes, key=lambda node: -node.gpus):
+        if gpus := min(node.gpus, most):
+            taken.append(node._replace(gpus=gpus))
+            most -= gpus
+    return taken
 
 
 def _trainers(nodes: Sequence[Node], settings: Settings, batch_size: int) -> Workers:

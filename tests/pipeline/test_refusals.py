@@ -70,6 +70,12 @@ def test_input_inside_the_run_folder_is_refused(key, inside, run, models, capsys
     assert "lies in the run folder" in refusal(capsys, "augment", "--out", str(run), *arguments)
 
 
+def test_a_bad_folder_is_refused_before_gpus_are_rented(models, tmp_path, capsys):
+    (tmp_path / "thesis.tex").write_text("years of work")
+    arguments = as_arguments(tiny_settings(models, resources__gpus=4096))
+    assert "not a cnl-ray run" in refusal(capsys, "augment", "--out", str(tmp_path), *arguments)
+
+
 def test_a_folder_that_is_no_run_is_refused(models, tmp_path, capsys):
     (tmp_path / "thesis.tex").write_text("years of work")
     assert "not a cnl-ray run" in refusal(
