@@ -24,6 +24,7 @@ PRESETS = tuple(sorted(file.name.removesuffix(".toml") for file in _PRESETS.iter
 
 _LEAST_STEPS = 400
 _RECOGNISER_EPOCHS = 10  # over gold, where that is more steps
+_MOST_VOTER_STEPS = 4000  # a voter has no checkpoint, so a lost node must cost little
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -78,6 +79,9 @@ class RecogniserSettings(OptimiserSettings):
 
 class VoterSettings(RecogniserSettings):
     count: NonNegativeInt = 0
+
+    def steps_for(self, sentences: int) -> int:
+        return self.steps or min(super().steps_for(sentences), _MOST_VOTER_STEPS)
 
 
 class TrainingSettings(Section):

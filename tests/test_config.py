@@ -27,6 +27,12 @@ def test_a_value_overrides_the_preset_and_leaves_the_rest():
     assert paper.changed({"seed": 1}).flat() == paper.flat() | {"seed": 1}
 
 
+def test_a_voters_steps_are_bounded_unless_they_are_set():
+    voter = resolve({"preset": "cpu"}).voter
+    assert [voter.steps_for(sentences) for sentences in (200, 2000, 100_000)] == [400, 2500, 4000]
+    assert resolve({"preset": "cpu", "voter.steps": 9000}).voter.steps_for(200) == 9000
+
+
 def test_a_preset_inherits_from_the_one_it_extends():
     assert resolve({"preset": "cpu"}).generator.model == resolve({"preset": "quick"}).generator.model
 

@@ -16,7 +16,7 @@ from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core.errors import JobError
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.models.batching import bounded_batches, token_budget
+from cnl_ray.models.batching import bounded_batches, is_out_of_memory, token_budget
 from cnl_ray.models.loading import training_dtype
 
 IGNORED = -100
@@ -143,6 +143,20 @@ def train_step(
     if not math.isfinite(loss):
         raise JobError("the training loss is no longer a number. Lower the learning rate or raise the precision.")
     return loss
+
+
+def train_step_within_memory(
+    task: Task, engine: Engine, batch: Sequence[Example], settings: OptimiserSettings, progress: float, seed: int
+) -> float:
+    """For an engine of one process, which needs no restart to split its batches further."""
+    while True:
+        try:
+            return train_step(task, engine, batch, settings, progress, seed)
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error) or engine.accumulation >= len(batch):
+                raise
+        engine.optimiser.zero_grad()
+        engine.accumulation *= 2
 
 
 def dev_score(task: Task, engine: Engine, examples: Sequence[Example]) -> float:

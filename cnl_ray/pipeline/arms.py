@@ -16,7 +16,7 @@ from cnl_ray.files import Location
 from cnl_ray.models.loading import best_device
 from cnl_ray.models.recogniser import Recogniser
 from cnl_ray.models.span_head import span_classes
-from cnl_ray.models.training import Engine, Example, train_step
+from cnl_ray.models.training import Engine, Example, train_step_within_memory
 from cnl_ray.pipeline.job import Job
 from cnl_ray.store import shards
 
@@ -32,7 +32,7 @@ def train_recogniser(job: Job, role: str, gold: Sequence[Sentence], extra: Seque
     halves = [[example for s in side for example in recogniser.examples(s)] for side in (gold, extra or gold)]
     engine, steps = Engine(recogniser, settings, best_device(), job.settings.training), settings.steps_for(len(gold))
     for step, batch in enumerate(itertools.islice(mixed_batches(halves, settings.batch_size, seed), steps)):
-        train_step(recogniser, engine, batch, settings, (step + 0.5) / steps, seed)
+        train_step_within_memory(recogniser, engine, batch, settings, (step + 0.5) / steps, seed)
     return recogniser
 
 

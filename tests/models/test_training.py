@@ -9,7 +9,7 @@ from cnl_ray.core.errors import JobError
 from cnl_ray.models.loading import CPU
 from cnl_ray.models.tagger import Tagger
 from cnl_ray.models.tagger_task import TaggerTask
-from cnl_ray.models.training import Engine, dev_score, length_pooled_batches
+from cnl_ray.models.training import Engine, dev_score, length_pooled_batches, train_step_within_memory
 from tests.models.corpus import GOLD, LABELS, NESTED, train
 
 
@@ -30,6 +30,33 @@ def test_accumulation_does_not_change_the_weights(models, size, accumulation):
     assert train(parted, batch, 3, accumulation, learning_rate=1e-3) == pytest.approx(losses, abs=1e-5)
     assert (weights(whole) - start).abs().max() > 1e-3
     torch.testing.assert_close(weights(parted), weights(whole), atol=1e-5, rtol=0)
+
+
+class CrampedTask(TaggerTask):
+    """Has memory for `room` subwords at once."""
+
+    def loss(self, model, batch, device):
+        if sum(len(example.ids) for example in batch) > self.room:
+            torch.empty(1 << 50)
+        return super().loss(model, batch, device)
+
+
+def test_a_step_that_runs_out_of_memory_is_split_and_gives_the_same_weights(models):
+    settings, trained = OptimiserSettings(model="tiny", learning_rate=1e-3), []
+    for halves_fit in (True, False):
+        torch.manual_seed(0)
+        task = CrampedTask(str(models / "still_roberta"), LABELS)
+        batch = [task.example(gold) for gold in GOLD[:4]]
+        lengths = sorted(len(example.ids) for example in batch)
+        task.room = sum(lengths[2:]) - (not halves_fit)  # the short half always fits, and leaves gradients behind
+        engine = Engine(task, settings, CPU, TrainingSettings(precision="fp32"))
+        train_step_within_memory(task, engine, batch, settings, 0.5, 0)
+        assert engine.accumulation == (2 if halves_fit else 4)
+        trained.append(weights(task))
+    torch.testing.assert_close(*trained, atol=1e-5, rtol=0)
+    task.room = 0
+    with pytest.raises(RuntimeError, match="allocate"):
+        train_step_within_memory(task, engine, batch, settings, 0.5, 0)
 
 
 def test_a_trained_tagger_scores_and_tags_its_sentences_right(models, tmp_path):
