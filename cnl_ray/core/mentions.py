@@ -27,14 +27,10 @@ def replace(sentence: Sentence, entity: Entity, mention: Sentence) -> Sentence:
 
 
 class MentionPool:
-    """The distinct mentions of well-nested sentences, by type."""
+    """The distinct mentions of well-nested sentences, by type. A type's `names`, however few, get half its draws."""
 
-    def __init__(self, sentences: Iterable[Sentence]) -> None:
-        found: dict[str, dict[Sentence, None]] = defaultdict(dict)
-        for sentence in sentences:
-            for entity in sentence.entities:
-                found[entity.type][cut_out(sentence, entity)] = None
-        self.by_type = {name: list(mentions) for name, mentions in found.items()}
+    def __init__(self, sentences: Iterable[Sentence], names: Iterable[Sentence] = ()) -> None:
+        self.by_type, self.names = _by_type(sentences), _by_type(names)
 
     def vary(self, sentence: Sentence, rng: random.Random, share: float = 0.5, inner: bool = False) -> Sentence:
         """A copy with about `share` of its outermost entities replaced, and at least one.
@@ -48,9 +44,20 @@ class MentionPool:
             inside = [held for holder, held in nestings if holder == entity]
             if inside and rng.random() < 0.5:
                 entity = rng.choice(inside)
-            if entity.type in self.by_type:
-                sentence = replace(sentence, entity, rng.choice(self.by_type[entity.type]))
+            mentions, names = self.by_type.get(entity.type), self.names.get(entity.type)
+            if names and (not mentions or rng.random() < 0.5):
+                mentions = names
+            if mentions:
+                sentence = replace(sentence, entity, rng.choice(mentions))
         return sentence
+
+
+def _by_type(sentences: Iterable[Sentence]) -> dict[str, list[Sentence]]:
+    found: dict[str, dict[Sentence, None]] = defaultdict(dict)
+    for sentence in sentences:
+        for entity in sentence.entities:
+            found[entity.type][cut_out(sentence, entity)] = None
+    return {name: list(mentions) for name, mentions in found.items()}
 
 
 def moved_context(positions: Iterable[int], sentence: Sentence, varied: Sentence) -> list[int]:

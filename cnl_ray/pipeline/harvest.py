@@ -1,7 +1,6 @@
 """Two barriers over labelled text: its best sentences become sources, and mentions are gathered for replacement."""
 
 import heapq
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -18,7 +17,7 @@ from cnl_ray.store.profile import Profile
 from cnl_ray.store.shards import Row
 
 _MOST_MENTIONS = 20_000  # of a type, from each of the corpus and the user's names
-_MENTIONS = "mentions.parquet"
+_MENTIONS, _NAMES = "mentions", "names"
 
 
 def source_shards(job: Job) -> list[Location]:
@@ -48,13 +47,17 @@ def write_harvest(job: Job) -> int:
 def write_mentions(job: Job, names: Iterable[Sentence]) -> int:
     rows = (row for shard in source_shards(job) for row in shards.read_table(shard).to_pylist())
     sources = (Sentence.from_row(row) for row in rows if not row["left_out"])
-    mentions = list(itertools.chain(_sample_mentions(sources), _sample_mentions(names)))
-    shards.write_rows((mention.to_row() for mention in mentions), shards.SENTENCES, job.folder("mentions") / _MENTIONS)
-    return len(mentions)
+    count = 0
+    for kind, sentences in ((_MENTIONS, sources), (_NAMES, names)):
+        mentions = [mention.to_row() for mention in _sample_mentions(sentences)]
+        shards.write_rows(mentions, shards.SENTENCES, job.folder("mentions") / f"{kind}.parquet")
+        count += len(mentions)
+    return count
 
 
 def load_mentions(job: Job) -> MentionPool:
-    return MentionPool(map(Sentence.from_row, shards.read_rows(job.folder("mentions"))))
+    folder = job.folder("mentions")
+    return MentionPool(*(map(Sentence.from_row, shards.read_rows(folder, kind)) for kind in (_MENTIONS, _NAMES)))
 
 
 def _sample_mentions(sentences: Iterable[Sentence]) -> Iterator[Sentence]:

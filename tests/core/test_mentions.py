@@ -47,6 +47,12 @@ def test_at_least_one_mention_is_replaced():
     assert varied.tokens.count("Cy") == 1
 
 
+def test_one_name_among_many_mentions_gets_half_the_draws():
+    gold, rng = sentence("Ann left", (0, 1, "PER")), random.Random(0)
+    pool = MentionPool([sentence(f"M{n}", (0, 1, "PER")) for n in range(500)], [sentence("Cy", (0, 1, "PER"))])
+    assert 160 < sum(pool.vary(gold, rng).tokens[0] == "Cy" for _ in range(400)) < 240
+
+
 def test_an_inner_mention_is_replaced_within_its_holder():
     gold, pool = (
         sentence("the Chinese embassy", (0, 3, "FAC"), (1, 2, "GPE")),
