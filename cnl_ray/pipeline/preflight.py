@@ -24,6 +24,7 @@ _ENGLISH_MODELS = ("facebook/bart-base", "distilbert/distilroberta-base", "Faceb
 _SAMPLES = ("generation.plain", "generation.fused", "generation.new_mentions", "writer.samples", "mentions.samples")
 _CANDIDATES_A_SENTENCE = 2.5  # to make for each that the user asks for
 _SAMPLES_FOR_NAMES = 2
+_EXAMPLE_SAMPLES = {"generation.plain": 2, "generation.fused": 1}
 
 
 def with_input(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -34,7 +35,8 @@ def with_input(given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"{flags[0]} needs --train. With no input at all, the embedded example runs.")
         log.info("No --train given: running the embedded example, a small model-labelled corpus.")
         example = {f"data.{split}": str(EXAMPLE / f"{split}.jsonl") for split in ("train", "dev", "test")}
-        given = {"preset": "quick", "language": "en", "generation.plain": 2, "generation.fused": 1} | given | example
+        fewer_samples = _EXAMPLE_SAMPLES if given.get("preset", "quick") == "quick" else {}
+        given = {"preset": "quick", "language": "en"} | fewer_samples | given | example
     provisional = resolve({"preset": "quick"} | given)
     for name in provisional.export:
         formats.check_writable(name)
