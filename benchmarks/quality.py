@@ -46,16 +46,14 @@ PAPER = {
 # Each job starts as a copy of another, and so repeats only the steps that its settings change.
 JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "recipe": (None, {}),
-    "unlabelled": ("recipe", {"data.unlabelled": "{corpus}/unlabelled.txt"}),
+    "unlabelled": ("recipe", {"data.unlabelled": "unlabelled.txt"}),
     "no_voters": ("recipe", {"voter.count": 0}),
+    "no_doubt_limit": ("recipe", {"selection.max_doubt": 1e9}),
     "mentions": ("recipe", {"mentions.samples": 1}),
     "generator": ("recipe", {"generation.new_mentions": 1, "generator.epochs": 1, "generator.max_sentences": 600}),
     "paper": ("recipe", PAPER),
     "no_check": ("paper", {"check.mode": "off"}),
-    "random_keywords": (
-        "paper",
-        {"keywords.method": "random", "generator.trained": True, "generator.model": "{out}/paper/models/generator"},
-    ),
+    "random_keywords": ("paper", {"keywords.method": "random"}),
 }
 
 
@@ -79,10 +77,9 @@ ABLATIONS = {
     "gold": None,
     "recipe": Silver("recipe"),
     "no_voters": Silver("no_voters"),
-    "no_doubt_limit": Silver("recipe", despite="uncertain_labels"),
+    "no_doubt_limit": Silver("no_doubt_limit"),
     "no_value_cut": Silver("recipe", despite="low_value"),
     "with_mentions": Silver("mentions"),
-    "mentions_alone": Silver("mentions", without="continuation"),
     "with_generator": Silver("generator"),
     "paper": Silver("paper"),
     "random_keywords": Silver("random_keywords"),
@@ -104,8 +101,7 @@ class Study:
     def settings(self, job: str) -> dict[str, Any]:
         parent, changes = JOBS[job]
         data = {"data.train": str(self.corpus / "train-200.jsonl"), "data.dev": str(self.corpus / "dev.jsonl")}
-        places = {"corpus": self.corpus, "out": self.out}
-        own = {key: value.format(**places) if isinstance(value, str) else value for key, value in changes.items()}
+        own = {key: str(self.corpus / value) if key.startswith("data.") else value for key, value in changes.items()}
         return (self.settings(parent) if parent else data | self.given) | own
 
     def run(self, job: str) -> Path:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 import cnl_ray
-from cnl_ray.config import read_config, resolve
+from cnl_ray.config import Settings, read_config, resolve
 from cnl_ray.files import Location
 from cnl_ray.pipeline.job import Job
 from cnl_ray.pipeline.preflight import locate_models
@@ -75,6 +75,7 @@ def choose_device(name: str | None) -> torch.device:
 def make_run(given: Mapping[str, Any]) -> str:
     """Leaves a finished run alone, since running it again would replace the times in its report."""
     out: str = given["out"]
+    _require_generator(resolve(given))
     finished = RunFolder(Location.parse(out)).is_complete
     if not finished or "to do" in cnl_ray.augment(settings=given, dry_run=True)["steps"].values():
         say(f"running the job into {out}")
@@ -86,4 +87,14 @@ def open_run(folder: str) -> Job:
     run = RunFolder(Location.parse(folder))
     if not run.root.is_local or not run.is_complete:
         raise cnl_ray.InputError(f"{run.root}: not a finished run on this machine.")
-    return locate_models(resolve(read_config(run.config)), run.root, ["tagger", "generator", "retrieval", "scorer"])
+    settings = resolve(read_config(run.config))
+    _require_generator(settings)
+    return locate_models(settings, run.root, ["tagger", "generator", "retrieval", "scorer"])
+
+
+def _require_generator(settings: Settings) -> None:
+    if not settings.generation.samples:
+        raise cnl_ray.InputError(
+            f"these are the paper's stages, and the settings (preset {settings.preset}) switch them off. "
+            "Take quick or paper, or set generation.plain and generation.fused."
+        )
