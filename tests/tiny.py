@@ -106,5 +106,23 @@ def tiny_settings(models, **changes):
     } | {key.replace("__", "."): value for key, value in changes.items()}
 
 
+def tiny_recipe(models, writer_model):
+    """The changes to `tiny_settings` that run the recipe of `cpu`, with mentions."""
+    return {
+        "preset": "cpu",
+        "tagger__epochs": 12,
+        "tagger__head_learning_rate": 1e-2,
+        "voter__model": str(models / "roberta"),
+        "voter__steps": 150,
+        "voter__learning_rate": 1e-2,
+        "voter__freeze_embeddings": False,
+        "writer__model": writer_model,
+        "writer__samples": 2,
+        "mentions__samples": 1,
+        "harvest__sentences": 30,
+        "selection__max_doubt": 0.5,
+    }
+
+
 def as_arguments(settings):
     return [part for key, value in settings.items() for part in ("--set", f"{key}={json.dumps(value)}")]

@@ -2,6 +2,7 @@
 
 import shutil
 
+from tests.faults.sandbox import wait_until
 from tests.runs import copy_run
 from tests.tiny import as_arguments, tiny_settings
 
@@ -23,6 +24,18 @@ def before_generation(unbroken, tmp_path):
     for folder in ("work/generate", "work/check", "work/score", "candidates", "silver"):
         shutil.rmtree(run / folder)
     return run
+
+
+def kill_driver(sandbox, job, is_under_way):
+    driver = job.process
+    wait_until(is_under_way, job=job, pause=0.002)
+    driver.kill()
+    # Ray's two agents write nothing, and take a minute to see that their node is gone.
+    wait_until(lambda: len(sandbox.processes()) == len(sandbox.processes("Agent")), 90)
+
+
+def shard_times(run):
+    return {shard: shard.stat().st_mtime_ns for shard in run.glob("**/[!.]*.parquet")}
 
 
 def shards_in(folder):

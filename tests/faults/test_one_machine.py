@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from tests.faults.jobs import augment, before_generation, shards_in
+from tests.faults.jobs import augment, before_generation, kill_driver, shard_times, shards_in
 from tests.faults.sandbox import kill_all, wait_until
 from tests.runs import assert_whole, contents, copy_run, manifest, rows
 
@@ -48,15 +48,10 @@ def test_the_driver_is_killed_in_each_step(sandbox, models, unbroken, tmp_path):
     }
     written = {}
     for step, is_under_way in moments.items():
-        job = augment(sandbox, models, run)
-        driver = job.process
-        wait_until(is_under_way, job=job, pause=0.002)
-        driver.kill()
-        # Ray's two agents write nothing, and take a minute to see that their node is gone.
-        wait_until(lambda: len(sandbox.processes()) == len(sandbox.processes("Agent")), 90)
+        kill_driver(sandbox, augment(sandbox, models, run), is_under_way)
         # The first and last take milliseconds, so there the signal may come just too late.
         assert step in ("gold", "silver") or not manifest(run, step)["done"]
-        written = {shard: shard.stat().st_mtime_ns for shard in run.glob("**/[!.]*.parquet")} | written
+        written = shard_times(run) | written
     augment(sandbox, models, run).succeed()
     assert {shard: shard.stat().st_mtime_ns for shard in written} == written
     assert all(manifest(run, role)["training"]["resumed_at"] for role in ("tagger", "generator"))

@@ -16,7 +16,7 @@ from cnl_ray.files import Location
 from cnl_ray.pipeline.job import Job
 from cnl_ray.pipeline.train_worker import sample_rows
 from tests.runs import copy_run, rows, steps_run
-from tests.tiny import as_arguments, example, tiny_settings
+from tests.tiny import as_arguments, example, tiny_recipe, tiny_settings
 
 NAME = ("Quillon", "Vexmoor")
 STRATEGIES = {"unlabelled", "continuation", "mention", "template", "fusion", "mention_template"}
@@ -34,25 +34,15 @@ def settings(finished, models, writer_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("input")
     (folder / "text.txt").write_text("\n".join(text_lines()))
     (folder / "names.tsv").write_text("".join(f"PER\t{' '.join(NAME)} {letter}\n" for letter in "ABCDEFGHIJKLMNOP"))
-    voter = {"model": str(models / "roberta"), "steps": 150, "learning_rate": 1e-2, "freeze_embeddings": False}
     return tiny_settings(
         models,
-        preset="cpu",
+        **tiny_recipe(models, writer_model),
         data__unlabelled=str(folder / "text.txt"),
         data__names=str(folder / "names.tsv"),
         training__precision="auto",
-        tagger__epochs=12,
-        tagger__head_learning_rate=1e-2,
         generator__model=str(finished / "models" / "generator"),
         generator__trained=True,
-        writer__model=writer_model,
-        writer__samples=2,
-        mentions__samples=1,
-        harvest__sentences=30,
-        selection__rare_boost=2.0,
-        selection__max_doubt=0.5,
         **{f"generation__{kind}": 1 for kind in ("plain", "fused", "new_mentions")},
-        **{f"voter__{key}": value for key, value in voter.items()},
     )
 
 
