@@ -1,6 +1,6 @@
 """Whether silver data makes a recogniser better, and which part of the recipe does it.
 
-    python benchmarks/quality.py [--json] [--data DIR] [--corpora litbank genia] [--only gold recipe ...]
+    python benchmarks/quality.py --data DIR [--json] [--corpora litbank genia] [--only gold recipe ...]
 
 A corpus is a folder with train-200.jsonl, train-400.jsonl, train-all.jsonl, dev.jsonl, test.jsonl and unlabelled.txt.
 The main arms are scored on test. Ablations are scored on sentences of train-all that train-400 lacks, so that choosing
@@ -12,6 +12,7 @@ import json
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,11 +24,9 @@ from cnl_ray.cli.settings import add_set_argument, overrides
 from cnl_ray.config import resolve
 from cnl_ray.core import metrics
 from cnl_ray.core.verdict import compare
+from cnl_ray.engine.connection import connected
+from cnl_ray.evaluation.trials import Arm, Trials
 from cnl_ray.files import Location
-from cnl_ray.pipeline import cluster, model_sources, preflight
-from cnl_ray.pipeline.connection import connected
-from cnl_ray.pipeline.resources import plan
-from cnl_ray.pipeline.trials import Arm, Trials
 from cnl_ray.store import shards
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -50,7 +49,7 @@ JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "no_voters": ("recipe", {"voter.count": 0}),
     "no_doubt_limit": ("recipe", {"selection.max_doubt": 1e9}),
     "mentions": ("recipe", {"mentions.samples": 1}),
-    "generator": ("recipe", {"generation.new_mentions": 1, "generator.epochs": 1, "generator.max_sentences": 600}),
+    "no_templates": ("recipe", {"generation.plain": 0, "generation.fused": 0}),
     "paper": ("recipe", PAPER),
     "no_check": ("paper", {"check.mode": "off"}),
     "random_keywords": ("paper", {"keywords.method": "random"}),
@@ -80,7 +79,7 @@ ABLATIONS = {
     "no_doubt_limit": Silver("no_doubt_limit"),
     "no_value_cut": Silver("recipe", despite="low_value"),
     "with_mentions": Silver("mentions"),
-    "with_generator": Silver("generator"),
+    "no_templates": Silver("no_templates"),
     "paper": Silver("paper"),
     "random_keywords": Silver("random_keywords"),
     "no_fusion": Silver("paper", without="fusion"),
@@ -126,16 +125,16 @@ class Study:
         settings = resolve(self.given)
         steps = settings.evaluation.steps_for(len(self.read("train-200")))  # for train-400 too
         settings = settings.changed({"evaluation.steps": steps, "evaluation.seeds": seeds})
-        job = preflight.locate_models(settings, Location.parse(self.out), ["evaluation"])
-        workers = plan(cluster.nodes(), job.settings, preflight.check_models(job, ["evaluation"]))["evaluate"]
-        return Trials(job, model_sources.identity(job.models["evaluation"]), workers)
+        self.out.mkdir(parents=True, exist_ok=True)
+        (self.out / "run.json").touch()  # by which a worker knows that it sees the storage
+        return Trials(settings, Location.parse(self.out), ExitStack())
 
     def table(self, table: str, only: Sequence[str], seeds: int) -> dict[str, Any]:
         trials, start = self.trials(seeds), len(self.read("train-400"))
         truth = self.read("test") if table == "main" else self.read("train-all")[start : start + HELD_OUT]
         wanted = {name: silver for name, silver in TABLES[table].items() if name in ("gold", *only)}
         arms = {name: self.arm(name, silver, trials) for name, silver in wanted.items()}
-        predicted = trials.predictions(f"{self.corpus.name}, {table}", arms, trials.stage(truth), keep_models=True)
+        predicted = trials.predictions(arms, trials.stage(truth), keep_models=True)
         counts = {name: np.stack([metrics.match_counts(truth, one) for one in predicted[name]]) for name in arms}
         baselines = [name for name in ("gold", "mention_replacement", "paper", "recipe") if name in arms]
         figures = {}
@@ -163,7 +162,7 @@ def render(title: str, figures: dict[str, Any]) -> str:
 def parse_arguments() -> argparse.Namespace:
     parser, arms = argparse.ArgumentParser(description=__doc__.partition("\n")[0]), list(MAIN | ABLATIONS)
     parser.add_argument("--json", action="store_true")
-    parser.add_argument("--data", type=Path, default=CHECKOUT.parent / "shared" / "data", help="a folder of corpora")
+    parser.add_argument("--data", type=Path, required=True, help="a folder of corpora")
     parser.add_argument("--corpora", nargs="+", default=["litbank", "genia"])
     parser.add_argument("--out", type=Path, default=CHECKOUT / "runs" / "quality")
     parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))

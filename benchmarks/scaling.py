@@ -101,7 +101,7 @@ def vector_blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
 def vectors(folder: Path) -> dict[str, Any]:
     import faiss
 
-    from cnl_ray.models.index import build_index, load_index, save_index
+    from cnl_ray.models.retrieval.index import build_index, load_index, save_index
 
     settings, path = resolve({"preset": "quick"}).retrieval, folder / "vectors.faiss"
     started = time.monotonic()

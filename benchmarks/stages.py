@@ -46,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cache", type=Path, default=CHECKOUT / "runs" / "benchmark-cache", help="for exact scores")
     parser.add_argument("--run", help="a finished run folder, on this machine")
     making = parser.add_argument_group("without --run")
-    making.add_argument("--train", help="default: LitBank's train-200 in ../shared/data, else the embedded example")
+    making.add_argument("--train", help="default: the embedded example")
     making.add_argument("--dev")
     making.add_argument("--preset", help="default: quick")
     add_set_argument(making, "scorer.stride=6")
@@ -61,9 +61,6 @@ def parse_arguments() -> argparse.Namespace:
 def settings_for_new_run(arguments: argparse.Namespace) -> dict[str, Any]:
     flags = {"preset": arguments.preset, "data__train": arguments.train, "data__dev": arguments.dev}
     given = {"preset": "quick"} | overrides(arguments, **flags)
-    litbank = CHECKOUT.parent / "shared" / "data" / "litbank"
-    if "data.train" not in given and (litbank / "train-200.jsonl").exists():
-        given = {"data.train": str(litbank / "train-200.jsonl"), "data.dev": str(litbank / "dev.jsonl")} | given
     return {"out": str(CHECKOUT / "runs" / f"benchmark-{given['preset']}")} | given
 
 

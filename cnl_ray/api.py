@@ -33,7 +33,7 @@ def augment(
     named = {**data, "out": out, "preset": preset, "seed": seed}
     given |= flatten(settings or {}) | flatten({key: value for key, value in named.items() if value is not None})
 
-    from cnl_ray.pipeline.augment import augment
+    from cnl_ray.job.augment import augment
 
     return augment(given, dry_run)
 
@@ -51,7 +51,7 @@ def evaluate(
     `test` defaults to the run's own. `reselect` searches the keep rate on dev, then rewrites `silver/` at the best.
     """
     from cnl_ray.config import flatten
-    from cnl_ray.pipeline.evaluate import evaluate
+    from cnl_ray.evaluation.evaluate import evaluate
 
     path = None if test is None else os.fspath(test)
     return evaluate(os.fspath(run), path, flatten(settings or {}), search_keep_rate or reselect, reselect)
@@ -61,7 +61,7 @@ def predict(
     model: PathOrUri, sentences: Iterable[Sentence | Sequence[str]], *, arm: str | None = None
 ) -> Iterator[Sentence]:
     """Label sentences, each a list of tokens. `model` is an evaluated run, or one of its model folders."""
-    from cnl_ray.pipeline.predict import predict
+    from cnl_ray.evaluation.predict import predict
 
     def as_sentence(item: Sentence | Sequence[str]) -> Sentence:
         if isinstance(item, str):

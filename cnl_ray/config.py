@@ -22,9 +22,12 @@ FORMAT_VERSION = 1
 _PRESETS = resources.files("cnl_ray") / "presets"
 PRESETS = tuple(sorted(file.name.removesuffix(".toml") for file in _PRESETS.iterdir()))
 
+# Settings that came after the first release, each with the value by which runs behaved before it.
+ADDED: dict[str, Any] = {"selection.fluency_cut": 0.0}
+
 _LEAST_STEPS = 400
 _RECOGNISER_EPOCHS = 10  # over gold, where that is more steps
-_MOST_VOTER_STEPS = 4000  # a voter has no checkpoint, so a lost node must cost little
+_MOST_VOTER_STEPS = 4000  # a voter trains in one process, and must not outlast the tagger
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
@@ -152,6 +155,7 @@ class SelectionSettings(Section):
     by: Literal["fluency", "value"] = "fluency"
     keep_rate: Rate = 0.7
     count: NonNegativeInt = 0
+    fluency_cut: Annotated[float, Field(ge=0, lt=1)] = 0.05
     max_doubt: Annotated[float, Field(ge=0)] = 0.45
     rare_boost: Annotated[float, Field(ge=1)] = 1.0
     balance: bool = True
@@ -228,7 +232,7 @@ def read_config(path: str | Location) -> dict[str, Any]:
         resolve({"preset": "quick"} | values)
     except SettingError as error:
         raise InputError(f"{path}{_line_of(error.key, text)}: {error}") from None
-    return values
+    return ADDED | values if "format_version" in values else values  # a run's own file names every setting it knew
 
 
 def parse_override(text: str) -> tuple[str, Any]:

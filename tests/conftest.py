@@ -1,5 +1,8 @@
 import pytest
 
+import cnl_ray
+from tests.runs import copy_run
+
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):
@@ -13,3 +16,27 @@ def writer_model(models):
     from tests.tiny import build_writer
 
     return str(build_writer(models / "llama", models / "roberta"))
+
+
+@pytest.fixture(scope="session")
+def local_ray():
+    from cnl_ray.engine.connection import connected
+
+    with connected():
+        yield
+
+
+@pytest.fixture(scope="session")
+def finished(local_ray, models, tmp_path_factory):
+    """A whole run on the embedded corpus, to read only."""
+    from tests.tiny import tiny_settings
+
+    out = tmp_path_factory.mktemp("finished") / "run"
+    cnl_ray.augment(out=out, settings=tiny_settings(models, export=["jsonl"]))
+    return out
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    """A copy of that run, to change."""
+    return copy_run(finished, tmp_path)

@@ -5,6 +5,20 @@ import shutil
 
 import pyarrow.parquet as pq
 
+from cnl_ray.config import read_config, resolve
+from cnl_ray.engine.workspace import Workspace
+from cnl_ray.files import Location
+from cnl_ray.recipe import recipe
+
+
+def opened(run, **changes):
+    """The run's settings, its steps by name, and its workspace."""
+    changes = {key.replace("__", "."): value for key, value in changes.items()}
+    settings = resolve(read_config(str(run / "config.toml")) | changes)
+    steps = {step.name: step for step in recipe(settings)}
+    models = {role: getattr(settings, role).model for step in steps.values() for role in step.models}
+    return settings, steps, Workspace(Location.parse(run), settings.training, models)
+
 
 def rows(folder):
     return [row for shard in sorted(folder.glob("*.parquet")) for row in pq.read_table(shard).to_pylist()]

@@ -7,7 +7,7 @@ import pytest
 
 from cnl_ray.config import resolve
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.pipeline.preflight import with_input
+from cnl_ray.job.choices import with_input
 
 SIZES = {"train": 80, "dev": 20, "test": 60}
 
@@ -40,7 +40,9 @@ def test_some_entities_nest_in_their_own_type():
     assert any(outer.type == inner.type for sentence in read("train") for outer, inner in sentence.nestings())
 
 
-@pytest.mark.parametrize(("given", "samples"), [({}, 3), ({"preset": "cpu"}, 0), ({"preset": "paper"}, 5)])
+@pytest.mark.parametrize(
+    ("given", "samples"), [({}, 3), ({"preset": "gpu", "generation.fused": 0}, 1), ({"preset": "paper"}, 5)]
+)
 def test_the_example_keeps_a_chosen_presets_strategies(given, samples):
     assert resolve(with_input(given)).generation.samples == samples
 

@@ -12,12 +12,40 @@ import torch
 
 import cnl_ray
 from cnl_ray.config import Settings, read_config, resolve
+from cnl_ray.engine.graph import Step
+from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Location
-from cnl_ray.pipeline.job import Job
-from cnl_ray.pipeline.preflight import locate_models
+from cnl_ray.job import model_sources
+from cnl_ray.recipe import recipe
 from cnl_ray.store import shards
 from cnl_ray.store.run import RunFolder
 from cnl_ray.store.shards import Row
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    root: Location
+    models: Mapping[str, str | Location]
+
+    @property
+    def space(self) -> Workspace:
+        return Workspace(self.root, self.settings.training, self.models)
+
+    def step(self, name: str) -> Step:
+        return next(step for step in recipe(self.settings) if step.name == name)
+
+    def work(self, name: str) -> Any:
+        return self.step(name).work(self.step(name), self.space)
+
+    def folder(self, name: str) -> Location:
+        return self.space.folder(self.step(name))
+
+    def pretrained(self, role: str) -> str:
+        return self.space.pretrained(role)
+
+    def fine_tuned(self, role: str) -> str:
+        return self.pretrained(role) if self.step(role).brought else self.folder(role).path
 
 
 @dataclass(frozen=True)
@@ -89,12 +117,13 @@ def open_run(folder: str) -> Job:
         raise cnl_ray.InputError(f"{run.root}: not a finished run on this machine.")
     settings = resolve(read_config(run.config))
     _require_generator(settings)
-    return locate_models(settings, run.root, ["tagger", "generator", "retrieval", "scorer"])
+    roles = model_sources.names(settings, recipe(settings))
+    return Job(settings, run.root, {role: model_sources.locate(role, settings) for role in roles})
 
 
 def _require_generator(settings: Settings) -> None:
     if not settings.generation.samples:
         raise cnl_ray.InputError(
             f"these are the paper's stages, and the settings (preset {settings.preset}) switch them off. "
-            "Take quick or paper, or set generation.plain and generation.fused."
+            "Set generation.plain and generation.fused."
         )

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import torch
 
-from cnl_ray.pipeline.pools import WORKER_RUNTIME
+from cnl_ray.engine.processes import WORKER_ENVIRONMENT
 from peers.bench import Bench, say
 from peers.memory import peak_megabytes
 
@@ -84,7 +84,7 @@ class Process(ProcessPoolExecutor):
 
     def __init__(self, make: Callable[[], Any], threads: int, **environment: str) -> None:
         super().__init__(1, multiprocessing.get_context("spawn"))
-        with patch.dict(os.environ, WORKER_RUNTIME["env_vars"], OMP_NUM_THREADS=str(threads), **environment):
+        with patch.dict(os.environ, WORKER_ENVIRONMENT, OMP_NUM_THREADS=str(threads), **environment):
             self.ready = self.submit(_settle, make, threads)
 
     def call(self, method: str, *arguments: Any) -> Future[Any]:

@@ -17,10 +17,9 @@ from cnl_ray.core import markup
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.core.template import GAP, Template
 from cnl_ray.models.batching import bounded_batches
-from cnl_ray.models.generator import _ROOM_A_GAP, _SPARE_ROOM, source_budget
+from cnl_ray.models.generators.generator import _ROOM_A_GAP, _SPARE_ROOM, source_budget
+from cnl_ray.models.generators.template_codec import Rejected, TemplateCodec
 from cnl_ray.models.loading import load_tokenizer, position_limit
-from cnl_ray.models.template_codec import Rejected, TemplateCodec
-from cnl_ray.pipeline.stages import GenerateStage
 from cnl_ray.store.profile import Profile
 from cnl_ray.store.shards import Row
 from peers import fluency
@@ -49,7 +48,7 @@ class _Writer(Side):
 
 class Ours(_Writer):
     def __init__(self, bench: Bench, shards: list[list[Row]]) -> None:
-        self.stage, self.shards = GenerateStage(bench.job, bench.device), shards
+        self.stage, self.shards = bench.job.work("generate"), shards
         self.write(shards[0][:_WARM_UP])
 
     def write(self, rows: list[Row]) -> Outputs:

@@ -14,10 +14,9 @@ from transformers import AutoModelForTokenClassification
 from cnl_ray.core.keywords import choose_keywords
 from cnl_ray.core.language import stop_words
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.models.attention import by_word
 from cnl_ray.models.loading import default_dtype, load_for_inference, load_tokenizer, position_limit
 from cnl_ray.models.subwords import Subwords
-from cnl_ray.pipeline.stages import KeywordStage
+from cnl_ray.models.taggers.attention import by_word
 from cnl_ray.store.profile import Profile
 from cnl_ray.store.shards import Row
 from peers.bench import Bench
@@ -31,7 +30,7 @@ _ROUNDING = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
 class Ours(Side):
     def __init__(self, bench: Bench, shards: list[list[Row]]) -> None:
-        self.stage, self.shards = KeywordStage(bench.job, bench.device), shards
+        self.stage, self.shards = bench.job.work("keywords"), shards
         self.stage(shards[0][:_WARM_UP])
 
     def attention(self, row: Row) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What Ray costs: at steady state (`ray`), and before the first shard (`startup`).
 
-The job's `ShardWorker` takes copies of one gold shard through keywords and embedding. These are the job's shortest
-pieces, so a delay between pieces weighs most on them. Ours runs on the job's pool, sized by the job's plan. The peer
+The job's `Worker` takes copies of one gold shard through keywords and embedding. These are the job's shortest
+pieces, so a delay between pieces weighs most on them. Ours is the job's stream, with both in one pool. The peer
 is as many plain processes with as many threads, each in a loop, while no Ray runs.
 
 Workers load, warm up and wait for each other. A worker's rate then runs from the end of its first piece to the end
@@ -11,6 +11,7 @@ of its last, so every gap between pieces counts, and a side's rate is the sum ov
 import os
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -18,21 +19,22 @@ from statistics import median
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+import pyarrow as pa
 import torch
 
-from cnl_ray.pipeline import cluster
-from cnl_ray.pipeline.connection import connected
-from cnl_ray.pipeline.job import Job
-from cnl_ray.pipeline.pools import map_on_pool
-from cnl_ray.pipeline.resources import Workers, plan
-from cnl_ray.pipeline.shard_worker import ShardWorker
-from cnl_ray.pipeline.stages import STAGES
+from cnl_ray.engine import cluster
+from cnl_ray.engine.connection import connected
+from cnl_ray.engine.graph import Step
+from cnl_ray.engine.resources import Planner, Workers
+from cnl_ray.engine.stream import stream
+from cnl_ray.engine.worker import Receipt, Worker
+from cnl_ray.engine.workspace import Workspace
 from cnl_ray.store import shards
 from cnl_ray.store.shards import Row
-from peers.bench import Bench, cores, say
+from peers.bench import Bench, Job, cores, say
 from peers.contest import Process, Record, Work, peak_memory, result, turns
 
-TARGET = 0.85
+TARGET = 0.9
 _CHAIN = ("keywords", "embed")
 _PIECES_A_WORKER = 10
 _WAIT_SECONDS = 300
@@ -40,27 +42,31 @@ _WAIT_SECONDS = 300
 Stamp = dict[str, Any]  # a finished piece, and its worker
 
 
-class TimedWorker:
-    def __init__(self, job: Job, workers: int) -> None:
-        self.work = ShardWorker(job, {name: STAGES[name] for name in _CHAIN})
-        name, gold = f"warm-{os.getpid()}.parquet", job.folder("gold")
-        (gold / name).write_bytes((gold / shards.shard_name("train", 0)).read_bytes())
-        busy = sum(seconds for _, seconds in self.work(name).values())
-        self.loaded = time.time() - busy
-        Path(job.root.path, f"{os.getpid()}.ready").touch()
+class TimedWorker(Worker):
+    def __init__(self, workers: int, steps: Sequence[Step], space: Workspace) -> None:
+        super().__init__(steps, space)
+        first = shards.read_table(space.root / "gold" / shards.shard_name("train", 0))
+        warm_up: Receipt = {"piece": f"train-warm-{os.getpid()}.parquet", "done": {}}
+        super().__call__(first, warm_up)
+        self.ready = time.time() - sum(seconds for _, seconds in warm_up["done"].values())
+        Path(space.root.path, f"{os.getpid()}.ready").touch()
         deadline = time.monotonic() + _WAIT_SECONDS
-        while len(list(Path(job.root.path).glob("*.ready"))) < workers:
+        while len(list(Path(space.root.path).glob("*.ready"))) < workers:
             if time.monotonic() > deadline:
                 raise TimeoutError(f"fewer than {workers} workers started")
             time.sleep(0.05)
 
-    def __call__(self, name: str) -> Stamp:
-        self.work(name)
-        worker = {"pid": os.getpid(), "threads": torch.get_num_threads(), "cores": cores(), "loaded": self.loaded}
-        return worker | {"memory": peak_memory(), "end": time.time()}
+    def __call__(self, table: pa.Table, receipt: Receipt) -> pa.Table:
+        table = super().__call__(table, receipt)
+        receipt |= {"pid": os.getpid(), "threads": torch.get_num_threads(), "cores": cores(), "loaded": self.ready}
+        receipt |= {"memory": peak_memory(), "end": time.time()}
+        return table
 
-    def each(self, names: list[str]) -> list[Stamp]:
-        return list(map(self, names))
+    def each(self, pieces: list[str]) -> list[Stamp]:
+        receipts: list[Receipt] = [{"piece": piece, "done": {}} for piece in pieces]
+        for receipt in receipts:
+            self(shards.read_table(self.space.root / receipt["piece"]), receipt)
+        return receipts
 
 
 class Round(NamedTuple):
@@ -86,9 +92,9 @@ class Round(NamedTuple):
 
 def _lay_out(bench: Bench, name: str, rows: list[Row], workers: Workers) -> tuple[Job, list[str]]:
     job, count = bench.scratch_job(name), workers.number * bench.size(_PIECES_A_WORKER, least=3)
-    pieces = [shards.shard_name("train", index) for index in range(count)]
+    pieces = [f"gold/{shards.shard_name('train', index)}" for index in range(count)]
     for piece in pieces:
-        shards.write_rows(rows, shards.GOLD, job.folder("gold") / piece)
+        shards.write_rows(rows, shards.GOLD, job.root / piece)
     return job, pieces
 
 
@@ -98,10 +104,12 @@ def _on_ray(bench: Bench, name: str, rows: list[Row]) -> tuple[Round, Workers]:
     with patch.dict(os.environ, PYTHONPATH=path):
         os.environ.pop("RAY_ADDRESS", None)
         with connected():
-            workers = plan(cluster.nodes(), bench.job.settings, {})["annotate"]
+            settings, steps = bench.job.settings, list(map(bench.job.step, _CHAIN))
+            workers = Planner(settings.resources, settings.training, {}).pools(cluster.nodes(), steps[:1])[0].workers
             job, pieces = _lay_out(bench, name, rows, workers)
-            started, make = time.time(), partial(TimedWorker, job, workers.number)
-            stamps = list(map_on_pool("ray", make, pieces, workers, job.settings.resources))
+            planner = Planner(settings.resources.model_copy(update={"actors": workers.number}), settings.training, {})
+            started = time.time()
+            stamps = stream(steps, pieces, job.space, planner, partial(TimedWorker, workers.number))
     return Round.of(stamps, started), workers
 
 
@@ -110,7 +118,7 @@ def _in_plain_processes(bench: Bench, name: str, rows: list[Row], workers: Worke
     gpus = [""]
     if workers.gpus:
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(torch.cuda.device_count())))).split(",")
-    started, make = time.time(), partial(TimedWorker, job, workers.number)
+    started, make = time.time(), partial(TimedWorker, workers.number, list(map(job.step, _CHAIN)), job.space)
     with ExitStack() as stack:
         processes = [
             stack.enter_context(Process(make, int(workers.cpus), CUDA_VISIBLE_DEVICES=gpus[index % len(gpus)]))

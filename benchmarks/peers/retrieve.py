@@ -11,8 +11,6 @@ import faiss
 from sentence_transformers import SentenceTransformer
 
 from cnl_ray.models.loading import default_dtype
-from cnl_ray.pipeline.indexing import Neighbours, write_index
-from cnl_ray.pipeline.stages import EmbedStage
 from cnl_ray.store import shards
 from cnl_ray.store.shards import Row
 from peers.bench import Bench
@@ -26,20 +24,19 @@ _SPARE_NEIGHBOURS = 6
 
 class Ours(Side):
     def __init__(self, bench: Bench, sources: list[list[Row]]) -> None:
-        self.job, self.sources, self.device = bench.scratch_job("retrieve"), sources, bench.device
+        self.job, self.sources = bench.scratch_job("retrieve"), sources
         bench.job.folder("keywords").copy_to(self.job.folder("keywords"))
-        self.stage = EmbedStage(self.job, bench.device)
+        self.stage = self.job.work("embed")
         self.stage(sources[0][:_WARM_UP])
 
     def run(self) -> Work:
         embedded = [self.stage(rows) for rows in self.sources]
         for index, rows in enumerate(embedded):
-            shards.write_rows(rows, EmbedStage.schema, self.job.folder("embed") / shards.shard_name("train", index))
-        write_index(self.job)
-        neighbours = Neighbours(self.job.folder("index").path, on_gpu=self.device.type == "cuda")
-        found = [pair for rows in embedded for pair in neighbours.find(rows, self.job.settings.retrieval.top_n)]
-        keys = [[partner["key"] for partner in partners] for _, partners in found]
-        return Work.of([source["tokens"] for source, _ in found], keys)
+            shards.write_rows(rows, self.stage.schema, self.job.folder("embed") / shards.shard_name("train", index))
+        self.job.work("index")()
+        retrieve = self.job.work("retrieve")
+        found = [row for rows in embedded for row in retrieve(rows)]
+        return Work.of([row["tokens"] for row in found], [[other["key"] for other in row["partners"]] for row in found])
 
 
 class Peer(Side):

@@ -20,7 +20,6 @@ from cnl_ray.models.batching import map_batches, padded_inputs, token_budget
 from cnl_ray.models.loading import load_for_inference, load_tokenizer
 from cnl_ray.models.scorer import Scorer
 from cnl_ray.models.subwords import Subwords
-from cnl_ray.pipeline.stages import ScoreStage
 from cnl_ray.store import shards
 from peers import fluency
 from peers.bench import Bench
@@ -38,7 +37,7 @@ Sentences = list[list[str]]
 
 class Ours(Side):
     def __init__(self, bench: Bench, sentences: Sentences) -> None:
-        self.stage, self.sentences = ScoreStage(bench.job, bench.device), sentences
+        self.stage, self.sentences = bench.job.work("score"), sentences
         self.score(sentences[:1])
 
     def score(self, sentences: Sentences) -> list[float]:

@@ -1,6 +1,6 @@
 """Fine-tuning the generator, which is most of the job's training, in subwords of source and target a second.
 
-Ours is the job's `train_step` on its `DeepSpeedEngine` at one worker. The peer is transformers' `Trainer` with the
+Ours is the job's step on its `DeepSpeedLearner` at one worker. The peer is transformers' `Trainer` with the
 same weights, the very same batches, the same precision and frozen embeddings, fused AdamW and gradient clipping.
 Its set-up and its first step are left out of every round.
 """
@@ -15,12 +15,11 @@ import torch
 import torch.distributed
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from cnl_ray.core.seeding import rng_for
+from cnl_ray.engine.resources import Workers, zero_stage
 from cnl_ray.models.batching import pad, padded_inputs
 from cnl_ray.models.loading import training_dtype
-from cnl_ray.models.training import GRADIENT_CLIP, IGNORED, Example, length_pooled_batches, train_step
-from cnl_ray.pipeline.resources import Workers, zero_stage
-from cnl_ray.pipeline.train_worker import make_task, sample_rows
+from cnl_ray.models.training.learner import GRADIENT_CLIP
+from cnl_ray.models.training.task import IGNORED, Example
 from peers.bench import Bench
 from peers.contest import Side, Work, clock, contest, result
 
@@ -32,11 +31,9 @@ _TOLERANCE = 1e-3
 class _Learner(Side):
     def __init__(self, bench: Bench) -> None:
         job = replace(bench.job, models={**bench.job.models, "generator": bench.job.fine_tuned("generator")})
-        self.settings, self.device = job.settings.generator, bench.device
-        self.task, example = make_task(job, "generator")
-        rows = sample_rows(job, "generator", "train", _MOST_SENTENCES)
-        examples = [made for row in rows if (made := example(row, 0))]
-        epoch = length_pooled_batches(examples, self.task.length, self.settings.batch_size, rng_for(job.settings.seed))
+        settings = job.settings.changed({"generator.trained": False, "generator.max_sentences": _MOST_SENTENCES})
+        course, _ = replace(job, settings=settings).work("generator").course()
+        self.task, self.settings, self.device, epoch = course.task, course.settings, bench.device, course.batches(0)
         epoch.sort(key=lambda batch: sum(map(self.task.length, batch)))
         steps = bench.size(_STEPS)
         self.warm_up = epoch[0]
@@ -59,23 +56,23 @@ class Ours(_Learner):
             loss = float(self.task.loss(self.task.model, self.warm_up, self.device))
         os.environ.update(DS_ACCELERATOR=self.device.type, RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-        from cnl_ray.models.deepspeed_engine import DeepSpeedEngine
+        from cnl_ray.models.training.deepspeed_learner import DeepSpeedLearner
 
         on_gpu = self.device.type == "cuda"
         backend, store = "nccl" if on_gpu else "gloo", (bench.scratch / "process-group").as_uri()
         torch.distributed.init_process_group(backend, init_method=store, rank=0, world_size=1)
-        stage = zero_stage(bench.job.settings, Workers(1, bench.threads, on_gpu))
+        stage = zero_stage(bench.job.settings.training, Workers(1, bench.threads, on_gpu))
         training = bench.job.settings.training.model_copy(update={"zero_stage": stage, "accumulation": 1})
-        self.engine = DeepSpeedEngine(self.task, self.settings, training, self.device)
+        self.learner = DeepSpeedLearner(self.task, self.settings, training, self.device)
         self.facts = {
-            "engine": f"DeepSpeedEngine, ZeRO {stage}, one {backend} worker",
+            "engine": f"DeepSpeedLearner, ZeRO {stage}, one {backend} worker",
             "first_loss": loss / sum(example.weight for example in self.warm_up),
             "trained_parameters": self.count_trained(),
         }
         self._step(self.warm_up)
 
     def _step(self, batch: list[Example]) -> None:
-        train_step(self.task, self.engine, batch, self.settings, progress=0.5, seed=0)
+        self.learner.step(batch, progress=0.5, seed=0)
 
     def run(self) -> Work:
         started = clock()

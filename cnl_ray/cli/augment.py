@@ -57,8 +57,8 @@ def _plan(plan: dict[str, Any]) -> list[str]:
     lines = [f"Preset {plan['preset']}, language {plan['language']}, into {plan['out']}"]
     lines.append(f"{plan['sources']:,} source sentences give at least {plan['candidates']:,} candidates.")
     lines += ["", "Models", *(f"  {role:<18}{name}" for role, name in plan["models"].items()), "", "Workers"]
-    for name, size in plan["workers"].items():
-        lines.append(f"  {name:<18}{size['number']} × ({size['cpus']:g} CPU, {size['gpus']:g} GPU)")
+    for name, size in plan["pools"].items():
+        lines.append(f"  {name:<17} {size['number']} × ({size['cpus']:g} CPU, {size['gpus']:g} GPU)")
     lines += ["", "Steps", *(f"  {name:<18}{state}" for name, state in plan["steps"].items())]
     return [*lines, "", "Input, storage and models are in order. Nothing was trained or written."]
 

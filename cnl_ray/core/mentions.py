@@ -2,9 +2,12 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.sentence import Entity, Sentence
+
+_REPLACED_COPIES = 5
 
 
 def cut_out(sentence: Sentence, entity: Entity) -> Sentence:
@@ -50,6 +53,12 @@ class MentionPool:
             if mentions:
                 sentence = replace(sentence, entity, rng.choice(mentions))
         return sentence
+
+
+def replaced_mentions(gold: Sequence[Sentence], seed: int) -> list[Sentence]:
+    usable = [sentence for sentence in gold if sentence.entities and not sentence.crosses and not sentence.incomplete]
+    pool, rng = MentionPool(usable), rng_for(seed, "mentions")
+    return [pool.vary(sentence, rng) for sentence in usable for _ in range(_REPLACED_COPIES)]
 
 
 def _by_type(sentences: Iterable[Sentence]) -> dict[str, list[Sentence]]:

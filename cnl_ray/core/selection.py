@@ -28,15 +28,26 @@ def keep_balanced(
 
     `entities` and `nested` count each row's entities and nested entities.
     """
-    order = np.lexsort((-scores, groups))
-    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
-    standing = np.empty(len(scores))  # within the group, from 0 (best) to 1
-    standing[order] = (np.arange(len(scores)) - np.repeat(starts, sizes) + 0.5) / np.repeat(sizes, sizes)
+    standing = _standing(scores, groups)
     for lean in np.linspace(1, 0, 21):
         kept = _lowest(np.where(nested > 0, standing * max(lean, 1e-9), standing), keep_rate)
         if nested[kept].sum() >= nested_share * entities[kept].sum():
             break
     return kept
+
+
+def least_fluent(pll: np.ndarray, groups: np.ndarray, share: float) -> np.ndarray:
+    """Marks that share of each group."""
+    return _standing(pll, groups) > 1 - share
+
+
+def _standing(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Within the group, from 0 (best) to 1."""
+    order = np.lexsort((-scores, groups))
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    standing = np.empty(len(scores))
+    standing[order] = (np.arange(len(scores)) - np.repeat(starts, sizes) + 0.5) / np.repeat(sizes, sizes)
+    return standing
 
 
 def _lowest(values: np.ndarray, share: float) -> np.ndarray:

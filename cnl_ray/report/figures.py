@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from cnl_ray.config import FORMAT_VERSION
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.statistics import CorpusStatistics
@@ -12,8 +13,6 @@ from cnl_ray.report.examples import Examples
 from cnl_ray.report.fluency import Fluency
 from cnl_ray.report.funnel import Funnel
 from cnl_ray.report.wording import Wording, pair_variety
-
-FORMAT_VERSION = 1
 
 
 def build_report(run: dict, gold: Iterable[dict], candidates: Iterable[dict], silver: Iterable[dict]) -> dict:

@@ -21,8 +21,8 @@ _PRODUCT = "cnl-ray"
 
 
 @dataclass(frozen=True)
-class Step:
-    """A folder of results, and the hash of all that they depend on."""
+class Result:
+    """A step's folder, and the hash of all that its files depend on."""
 
     name: str
     folder: Location
@@ -34,6 +34,7 @@ class RunFolder:
         """Checks that the folder is a run or is free to become one; changes nothing."""
         self.root = root
         self.gold = root / "gold"
+        self.test = root / "work" / "test"
         self.silver = root / "silver"
         self.candidates = root / "candidates"
         self.export = root / "export"
@@ -68,7 +69,7 @@ class RunFolder:
         except (FileNotFoundError, ValueError, TypeError):  # missing or damaged
             return {}
 
-    def is_done(self, step: Step) -> bool:
+    def is_done(self, step: Result) -> bool:
         manifest = self.manifest(step.name)
         if manifest.get("fingerprint") != step.fingerprint or not manifest.get("done"):
             return False
@@ -76,7 +77,7 @@ class RunFolder:
         # Silver shards are the user's to edit or delete, so only a folder emptied outright is rebuilt.
         return bool(present) if step.folder == self.silver else present >= set(manifest["files"])
 
-    def is_outdated(self, step: Step) -> bool:
+    def is_outdated(self, step: Result) -> bool:
         return self.manifest(step.name).get("fingerprint", step.fingerprint) != step.fingerprint
 
     def evaluation(self) -> dict[str, Any] | None:
@@ -85,13 +86,16 @@ class RunFolder:
         current = stored and stored["gold"] == self.manifest("gold").get("fingerprint")
         return dict(stored["result"]) if current and stored["silver"] == digest(self.silver) else None
 
+    def record(self, name: str, **facts: Any) -> None:
+        self._manifest_file(name).write_json({"format_version": FORMAT_VERSION} | facts)
+
     @contextmanager
     def replacing_export(self) -> Iterator[None]:
         self._rescue_edits(self.export, self.manifest("export"))
         yield
-        self._manifest_file("export").write_json({"format_version": FORMAT_VERSION, "digest": digest(self.export)})
+        self.record("export", digest=digest(self.export))
 
-    def begin(self, step: Step, *scratch: Location) -> None:
+    def begin(self, step: Result, *scratch: Location) -> None:
         """Keep the step's finished shards if they stem from the same inputs; else clear them and `scratch`."""
         self._confirm()
         manifest = self.manifest(step.name)
@@ -103,9 +107,9 @@ class RunFolder:
             self._manifest_file(step.name).delete()
             for folder in (step.folder, *scratch):
                 folder.delete()
-        self._write_manifest(step, done=False)
+        self.record(step.name, fingerprint=step.fingerprint, done=False)
 
-    def finish(self, step: Step, seconds: float, rows: int, **facts: Any) -> None:
+    def finish(self, step: Result, seconds: float, rows: int, **facts: Any) -> None:
         self._confirm()
         for entry in step.folder.entries():
             if entry.base_name.endswith(".partial"):
@@ -113,7 +117,9 @@ class RunFolder:
         if step.folder == self.silver:
             facts["digest"] = digest(self.silver)
         files = [file.name for file in step.folder.files()]
-        self._write_manifest(step, done=True, seconds=seconds, rows=rows, files=files, **facts)
+        self.record(
+            step.name, fingerprint=step.fingerprint, done=True, seconds=seconds, rows=rows, files=files, **facts
+        )
 
     def _rescue_edits(self, folder: Location, manifest: dict[str, Any]) -> None:
         if "digest" in manifest and folder.files(recursive=True) and (found := digest(folder)) != manifest["digest"]:
@@ -127,10 +133,6 @@ class RunFolder:
 
     def _manifest_file(self, name: str) -> Location:
         return self.root / "manifests" / f"{name}.json"
-
-    def _write_manifest(self, step: Step, **facts: Any) -> None:
-        head = {"format_version": FORMAT_VERSION, "fingerprint": step.fingerprint}
-        self._manifest_file(step.name).write_json(head | facts)
 
     def _read_marker(self) -> dict[str, Any] | None:
         if self.root.exists() and not self.root.is_folder():

@@ -1,6 +1,7 @@
 """Parquet shards and their schemas."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -37,6 +38,7 @@ GOLD = pa.schema(
     ]
 )
 SOURCES = pa.schema([*_SENTENCE, _NUMBER, _KEY, _KEYWORDS, *_OUTCOME])
+PAIRED = pa.schema([*SOURCES, ("partners", pa.list_(pa.struct([*_SENTENCE, _KEYWORDS])))])
 EMBEDDINGS = pa.schema([("id", _TEXT), _NUMBER, ("vector", pa.binary()), *_OUTCOME])
 SILVER = pa.schema([*_SENTENCE, *_PROVENANCE, ("pll", pa.float64())])
 CANDIDATES = pa.schema(
@@ -54,6 +56,12 @@ DRAFTS = pa.schema([*CANDIDATES, _KEY, ("group", pa.int64()), ("entity_count", p
 
 def shard_name(split: str, index: int) -> str:
     return f"{split}-{index:05d}.parquet"
+
+
+def shard_size(count: int, asked: int | None) -> int:
+    """Shards grow with the root of the corpus: enough of them to share out, and few enough to list."""
+    size = asked or min(4096, max(16, round(2.5 * math.sqrt(count))))
+    return math.ceil(count / math.ceil(count / size))
 
 
 def list_shards(folder: Location, split: str = "") -> list[Location]:

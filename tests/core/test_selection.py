@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cnl_ray.core.selection import duplicates, keep_balanced, keep_best
+from cnl_ray.core.selection import duplicates, keep_balanced, keep_best, least_fluent
 from tests.core.sentences import quick
 
 # (group or key, score), with many ties
@@ -54,3 +54,9 @@ def test_no_rows_select_nothing():
     none = np.array([])
     assert len(duplicates(none, none)) == len(keep_best(none, 0.7)) == 0
     assert len(keep_balanced(none, none, none, none, 0.7, 0.5)) == 0
+
+
+def test_the_least_fluent_are_found_within_each_group():
+    pll, groups = np.array([-1, -2, -3, -4, -9, -8, -7, -6.0]), np.repeat([0, 1], 4)
+    assert np.flatnonzero(least_fluent(pll, groups, 0.25)).tolist() == [3, 4]
+    assert not least_fluent(pll[:0], groups[:0], 0.25).size

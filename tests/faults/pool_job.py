@@ -1,4 +1,4 @@
-"""A pool whose pieces are slow until a second node has taken one. Prints how many nodes worked."""
+"""A stream that is slow until a second node has taken a piece. Prints how many nodes worked."""
 
 import sys
 import time
@@ -6,20 +6,32 @@ from pathlib import Path
 
 import ray
 
-from cnl_ray.config import ResourceSettings
-from cnl_ray.pipeline.connection import connected
-from cnl_ray.pipeline.pools import map_on_pool
-from cnl_ray.pipeline.resources import Workers
+from cnl_ray import JobError
+from cnl_ray.config import resolve
+from cnl_ray.engine.connection import connected
+from cnl_ray.engine.graph import Graph
+from cnl_ray.engine.resources import Planner
+from cnl_ray.engine.stream import stream
+from cnl_ray.engine.work import SmallTrainings
+from cnl_ray.engine.workspace import Workspace
+from cnl_ray.files import Location
 
 
-def work(folder):
-    node = ray.get_runtime_context().get_node_id()
-    Path(folder, node).touch()
-    time.sleep(1 if len(list(Path(folder).iterdir())) == 1 else 0)
-    return node
+class Visit(SmallTrainings):
+    def __call__(self, folder):
+        Path(folder, ray.get_runtime_context().get_node_id()).touch()
+        time.sleep(1 if len(list(Path(folder).iterdir())) == 1 else 0)
+        return 0
 
 
 if __name__ == "__main__":
-    with connected():
-        nodes = set(map_on_pool("pool", lambda: work, [sys.argv[1]] * 120, Workers(1, 1, 0), ResourceSettings()))
-    print(f"nodes that worked: {len(nodes)}")
+    seen, settings = Path(sys.argv[1]), resolve({"preset": "quick", "resources.wait_seconds": 10})
+    (seen.parent / "run.json").touch()
+    space = Workspace(Location.parse(seen.parent), settings.training)
+    planner = Planner(settings.resources, settings.training, {})
+    try:
+        with connected():
+            stream([Graph(settings).add("visit", Visit)], [str(seen)] * 120, space, planner)
+    except JobError as error:
+        sys.exit(f"error: {error}")
+    print(f"nodes that worked: {len(list(seen.iterdir()))}")

@@ -63,6 +63,17 @@ def test_a_pool_grows_onto_a_node_that_joins(sandbox, tmp_path):
     assert "nodes that worked: 2" in job.succeed()
 
 
+def test_a_pool_that_loses_all_its_nodes_says_so_and_ends(sandbox, tmp_path):
+    nodes, seen = Nodes(sandbox, "--num-cpus=0"), tmp_path / "seen"
+    seen.mkdir()
+    only = nodes.add("--num-cpus=1")
+    job = nodes.submit("python", "tests/faults/pool_job.py", seen)
+    wait_until(lambda: any(seen.iterdir()), job=job)
+    kill_all(only.family())
+    assert job.wait(180) != 0
+    assert "1 × 1 CPU did not come free in 10 s" in job.output()
+
+
 def test_the_storage_goes_away(sandbox, models, unbroken, tmp_path):
     s3, run = S3(sandbox), before_generation(unbroken, tmp_path)
     s3.copy(run, s3.uri("run"))
@@ -88,7 +99,8 @@ def test_the_plan_follows_a_cluster_of_1_8_and_32_gpus(sandbox, models, tmp_path
         arguments = job_arguments(models, tmp_path / "run", generator__batch_size=64)
         plan = nodes.submit(*arguments, "--dry-run").succeed()
         assert re.search(rf"train generator +{gpus} × \(1 CPU, 1 GPU\)", plan)
-        assert re.search(rf"generate +{2 * gpus} × \(1 CPU, 0.5 GPU\)", plan)
+        assert sum(map(int, re.findall(r"(\d+) × \(1 CPU, 0.5 GPU\)", plan))) == 2 * gpus
+        assert bool(re.search(r"^  fuse +1 × \(1 CPU, 0 GPU\)", plan, re.MULTILINE)) == (gpus == 32)
     assert not (tmp_path / "run").exists()
 
 

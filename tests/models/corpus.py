@@ -4,9 +4,9 @@ import torch
 
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core import cnlc
-from cnl_ray.models.generator_task import GeneratorTask
+from cnl_ray.models.generators.generator_task import GeneratorTask
 from cnl_ray.models.loading import CPU, load_tokenizer
-from cnl_ray.models.training import Engine, train_step
+from cnl_ray.models.training.learner import Learner
 from tests.tiny import example
 
 GOLD = [sentence for sentence in example("train") if sentence.entities][:24]
@@ -40,5 +40,5 @@ def save_sharpened(kind, model, folder):
 def train(task, batch, steps, accumulation=1, learning_rate=1e-2, precision="fp32"):
     """The loss at each step."""
     settings = OptimiserSettings(model="tiny", learning_rate=learning_rate)
-    engine = Engine(task, settings, CPU, TrainingSettings(accumulation=accumulation, precision=precision))
-    return [train_step(task, engine, batch, settings, (step + 0.5) / steps, seed=0) for step in range(steps)]
+    learner = Learner(task, settings, TrainingSettings(accumulation=accumulation, precision=precision), CPU)
+    return [learner.step(batch, (step + 0.5) / steps, seed=0) for step in range(steps)]

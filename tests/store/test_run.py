@@ -6,7 +6,7 @@ import pytest
 from cnl_ray.config import FORMAT_VERSION
 from cnl_ray.core.errors import InputError
 from cnl_ray.files import Location
-from cnl_ray.store.run import RunFolder, Step
+from cnl_ray.store.run import Result, RunFolder
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def run(tmp_path):
 
 
 def finished(run, folder):
-    step = Step(folder.name, folder, "first")
+    step = Result(folder.name, folder, "first")
     run.begin(step)
     for name in ("a.parquet", "b.parquet"):
         (folder / name).write_bytes(b"rows")
@@ -60,7 +60,7 @@ def test_a_newer_run_is_refused(tmp_path):
 
 
 def test_a_step_is_done_once_finished_and_only_for_its_own_inputs(run):
-    step = Step("gold", run.gold, "first")
+    step = Result("gold", run.gold, "first")
     run.begin(step)
     (run.gold / "a.parquet").write_bytes(b"rows")
     (run.gold / ".b.parquet.1234.partial").write_bytes(b"ro")

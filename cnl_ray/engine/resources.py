@@ -1,0 +1,207 @@
+"""How many workers each step gets, and with what."""
+
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cnl_ray.config import ResourceSettings, TrainingSettings
+from cnl_ray.core.errors import InputError
+from cnl_ray.engine.graph import Step
+from cnl_ray.engine.work import SmallTrainings
+
+_PROCESS_BYTES = 900e6  # Python, torch and a batch
+_INFERENCE_BYTES = 5  # a parameter
+_TRAINING_BYTES = 18
+_SMALLEST_GPU_BYTES = 16e9
+_MOST_TRAINING_THREADS = 16
+_PLAIN_PARAMETERS = 1e6  # a step without a model costs about as much as one with these
+_CORES_A_GPU = 50
+_LEAST_BUSY = 0.8  # of their time, for actors in separate pools; else neighbours share an actor
+
+
+class Node(NamedTuple):
+    cpus: float
+    gpus: float
+    memory: float
+
+
+class Workers(NamedTuple):
+    number: int
+    cpus: float  # each
+    gpus: float
+
+    @property
+    def bundle(self) -> dict[str, float]:
+        return {name: amount for name, amount in (("CPU", self.cpus), ("GPU", self.gpus)) if amount}
+
+    def __str__(self) -> str:
+        return f"{self.number} × {self.cpus:g} CPU" + (f" + {self.gpus:g} GPU" if self.gpus else "")
+
+
+class Pool(NamedTuple):
+    steps: Sequence[Step]
+    workers: Workers
+
+    @property
+    def name(self) -> str:
+        return " + ".join(step.title for step in self.steps)
+
+
+@dataclass(frozen=True)
+class Planner:
+    """Batches of steps run one after another, so each may use the whole cluster."""
+
+    asked: ResourceSettings
+    training: TrainingSettings
+    parameters: Mapping[str, int]  # of each model, by role
+    sources: int = 0
+
+    def pools(self, nodes: Sequence[Node], batch: Sequence[Step]) -> list[Pool]:
+        nodes = self.usable(nodes)
+        if batch[0].trains:
+            return self._trainings(nodes, batch)
+        groups = [[step] for step in batch]
+        while len(groups) > 1:
+            if not self.asked.actors and (pools := self._apart(nodes, groups)):
+                return pools
+            cheapest = min(range(len(groups) - 1), key=lambda i: self._cost(groups[i] + groups[i + 1]))
+            groups[cheapest : cheapest + 2] = [groups[cheapest] + groups[cheapest + 1]]
+        return [Pool(batch, self._actors(nodes, [batch]))]
+
+    def usable(self, nodes: Sequence[Node]) -> list[Node]:
+        nodes = [node for node in nodes if node.cpus >= 1]
+        if not nodes:
+            raise InputError("the cluster has no node with a CPU. If it scales up on demand, set resources.gpus.")
+        if self.asked.gpus != 0 and any(node.gpus for node in nodes):
+            return _with_gpus(nodes, self.asked.gpus or math.inf)
+        if self.asked.gpus_per_actor:
+            raise InputError("resources.gpus_per_actor is set, but the cluster has no GPU.")
+        if self.training.precision == "fp16":
+            raise InputError("training.precision = fp16 needs a GPU. Use bf16 or fp32.")
+        return [node._replace(gpus=0) for node in nodes]
+
+    def _apart(self, nodes: Sequence[Node], groups: Sequence[list[Step]]) -> list[Pool] | None:
+        """A pool for each group, sized by its cost. Actors are of one size, so Ray can place them in any order."""
+        size, costs = self._actors(nodes, groups), list(map(self._cost, groups))
+        sharing = [i for i, group in enumerate(groups) if self._gpu_share(group) or not size.gpus]
+        if size.number < 2 * len(sharing):
+            return None
+        numbers = dict.fromkeys(sharing, 1)
+        for _ in range(size.number - len(sharing)):
+            numbers[max(sharing, key=lambda i: costs[i] / numbers[i])] += 1
+        pace = min(numbers[i] / costs[i] for i in sharing)
+        plain = {
+            i: Workers(math.ceil(costs[i] * pace * size.gpus * _CORES_A_GPU), 1, 0)
+            for i in range(len(groups))
+            if i not in sharing
+        }
+        spare = min(node.cpus - size.cpus * room([node], size.cpus, size.gpus) for node in nodes)
+        is_busy = pace * sum(costs[i] for i in sharing) >= _LEAST_BUSY * size.number
+        if not is_busy or sum(workers.number for workers in plain.values()) > spare:
+            return None
+        return [Pool(group, plain.get(i) or size._replace(number=numbers[i])) for i, group in enumerate(groups)]
+
+    def _actors(self, nodes: Sequence[Node], groups: Sequence[Sequence[Step]]) -> Workers:
+        """As many as fit of an actor that can hold any of the groups."""
+        asked, needed, gpus = self.asked, max(map(self._bytes, groups)), 0.0
+        if nodes[0].gpus and (least := max(map(self._gpu_share, groups))):
+            share = next((s for s in (0.25, 0.5) if s >= least and needed <= s * _SMALLEST_GPU_BYTES), 1.0)
+            gpus = asked.gpus_per_actor or share
+        # Fewer actors with more threads each, where memory would not hold one a core.
+        for_memory = max(math.ceil(node.cpus / max(1, node.memory // needed)) for node in nodes)
+        cpus = asked.cpus_per_actor or min(for_memory, int(max(node.cpus for node in nodes)))
+        fitting = room(nodes, cpus, gpus)
+        workers = Workers(asked.actors or max(fitting, 1), cpus, gpus)
+        if workers.number > fitting:
+            raise InputError(
+                f"the resources settings ask for {workers}, and the cluster has room for {fitting}. "
+                "Lower resources.actors or resources.cpus_per_actor."
+            )
+        return workers
+
+    def _trainings(self, nodes: list[Node], steps: Sequence[Step]) -> list[Pool]:
+        """A large training leaves room for the small ones, where that costs it no worker and at most half its cores."""
+        small, rest = {}, nodes
+        for step in steps:
+            if issubclass(step.work, SmallTrainings):
+                most = self._actors(nodes, [[step]])
+                small[step] = most._replace(number=min(most.number, len(step.work.pieces(step.options)) or most.number))
+                rest = _without(rest, small[step], self._bytes([step]))
+
+        def trainers(step: Step) -> Workers:
+            alone = self._trainers(nodes, step)
+            with suppress(InputError):
+                if rest and max(node.memory for node in rest) >= self._bytes([step]):
+                    beside = self._trainers(rest, step)
+                    return beside if beside.number == alone.number and 2 * beside.cpus >= alone.cpus else alone
+            return alone
+
+        return [Pool([step], small.get(step) or trainers(step)) for step in steps]
+
+    def _trainers(self, nodes: Sequence[Node], step: Step) -> Workers:
+        wanted = self.asked.train_workers
+        if nodes[0].gpus:
+            fitting, batch_size = room(nodes, 1, 1), getattr(step.options, *step.work.models).batch_size
+            workers = Workers(wanted or min(fitting, max(1, batch_size // 2)), 1, 1)
+        else:
+            # On CPUs, threads beat workers: workers would exchange every gradient at every step.
+            fitting, number = room(nodes, 1, 0), wanted or 1
+            cpus = max((n for n in range(1, _MOST_TRAINING_THREADS + 1) if room(nodes, n, 0) >= number), default=1)
+            workers = Workers(number, cpus, 0)
+        if workers.number > fitting:
+            raise InputError(f"resources.train_workers = {wanted} needs {workers}; the cluster has room for {fitting}.")
+        return workers
+
+    def _size(self, step: Step) -> float:
+        return sum(self.parameters.get(role, 0) for role in step.models)
+
+    def _cost(self, steps: Sequence[Step]) -> float:
+        return sum(step.work.cost * (self._size(step) or _PLAIN_PARAMETERS) for step in steps)
+
+    def _bytes(self, steps: Sequence[Step]) -> float:
+        return _PROCESS_BYTES + sum(self._size(s) * (_TRAINING_BYTES if s.trains else _INFERENCE_BYTES) for s in steps)
+
+    def _gpu_share(self, steps: Sequence[Step]) -> float:
+        return max(step.work.gpu_share(step, self.sources) for step in steps)
+
+
+def zero_stage(training: TrainingSettings, workers: Workers) -> int:
+    """One CPU worker has nothing to partition, and ZeRO would only copy its gradients."""
+    if training.zero_stage != "auto":
+        return training.zero_stage
+    return 2 if workers.gpus or workers.number > 1 else 0
+
+
+def largest_pool(workers: Workers, asked: ResourceSettings) -> float:
+    """How far a pool may grow past its plan when nodes come."""
+    if asked.actors:
+        return workers.number
+    return asked.gpus * int(1 / workers.gpus) if asked.gpus and workers.gpus else math.inf
+
+
+def _with_gpus(nodes: Sequence[Node], most: float) -> list[Node]:
+    """The nodes that have GPUs, with no more than `most` of those in all."""
+    taken = []
+    for node in sorted(nodes, key=lambda node: -node.gpus):
+        if gpus := min(node.gpus, most):
+            taken.append(node._replace(gpus=gpus))
+            most -= gpus
+    return taken
+
+
+def _without(nodes: Sequence[Node], workers: Workers, needed_bytes: float) -> list[Node]:
+    """The nodes that are left, with their whole GPUs, once these workers have filled the smallest."""
+    left, waiting = [], workers.number
+    for node in sorted(nodes):
+        waiting -= (taken := min(waiting, room([node], workers.cpus, workers.gpus)))
+        gpus = int(node.gpus - taken * workers.gpus)
+        if (cpus := node.cpus - taken * workers.cpus) >= 1 and (gpus or not node.gpus):
+            left.append(Node(cpus, gpus, node.memory - taken * needed_bytes))
+    return left
+
+
+def room(nodes: Sequence[Node], cpus: float, gpus: float) -> int:
+    """How many such workers fit; none can span two nodes, or two GPUs."""
+    return sum(int(min(node.cpus // cpus, node.gpus * int(1 / gpus) if gpus else math.inf)) for node in nodes)

@@ -1,0 +1,140 @@
+"""Steps as one Ray Data stream: each shard is a block, which travels through an actor pool for each group of steps."""
+
+import json
+import logging
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import ray.data
+from tqdm import tqdm
+
+from cnl_ray.config import ResourceSettings
+from cnl_ray.core.errors import InputError, JobError
+from cnl_ray.engine import cluster
+from cnl_ray.engine.graph import Step
+from cnl_ray.engine.processes import in_background, progress_bar, worker_runtime
+from cnl_ray.engine.resources import Planner, Pool, largest_pool, room
+from cnl_ray.engine.worker import Receipt, Worker, handled
+from cnl_ray.engine.worker_errors import worker_errors
+from cnl_ray.engine.workspace import Workspace
+from cnl_ray.store import shards
+
+log = logging.getLogger(__name__)
+
+_RESTARTS = 10
+_QUEUE_FROM = 4  # pieces an actor
+_GROW_FROM = 0.6  # of the pieces that a pool can hold
+_ACTORS_A_READER = 16
+_WATCH_SECONDS = 3
+_REPLAN_GROWTH = 1.5  # times the actors; a new plan loads every model again
+
+
+def stream(
+    steps: Sequence[Step],
+    pieces: Sequence[Any],
+    space: Workspace,
+    planner: Planner,
+    worker: Callable[..., Worker] = Worker,
+) -> list[Receipt]:
+    """Takes each piece through the steps: a shard's path in the run, or for small trainings any JSON value."""
+    if not pieces:
+        return []
+    receipts: dict[int, Receipt] = {}
+    title = " → ".join(step.title for step in steps)
+    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+    pools = planner.pools(cluster.nodes(), steps)
+    with worker_errors(title), progress_bar(title, len(pieces), "model" if steps[0].trains else "shard") as bar:
+        while waiting := [{"index": i, "piece": p, "done": {}} for i, p in enumerate(pieces) if i not in receipts]:
+            largest = max((pool.workers for pool in pools), key=lambda workers: workers.gpus)
+            cluster.require_room(largest._replace(number=1), planner.asked)
+            pools = planner.pools(cluster.nodes(), steps)
+            dataset = _dataset(waiting, pools, space, planner.asked, worker)
+            reading = in_background(partial(_collect, dataset, receipts, bar))
+            try:
+                while not wait([reading], _WATCH_SECONDS).done and _still_fit(pools, planner, steps):
+                    pass
+                if reading.done():
+                    reading.result()
+                    break
+                log.info(f"{title}: the cluster's nodes have changed, so its workers are planned again.")
+            finally:
+                if not reading.done() and dataset._current_executor:  # Ray Data has no public way to stop a stream
+                    dataset._current_executor.shutdown(force=True)
+    return list(receipts.values())
+
+
+def _collect(dataset: ray.data.Dataset, receipts: dict[int, Receipt], bar: tqdm) -> None:
+    for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        for receipt in map(json.loads, block["receipt"].to_pylist()):
+            if "failure" in receipt:
+                raise (InputError if receipt["bad_input"] else JobError)(receipt["failure"])
+            receipts[receipt["index"]] = receipt
+            bar.update(len(receipts) - bar.n)
+
+
+def _still_fit(pools: Sequence[Pool], planner: Planner, steps: Sequence[Step]) -> bool:
+    """A lone pool shrinks and grows by itself. Of several, one that lost its actors would starve the others."""
+    if len(pools) == 1:
+        return room(cluster.nodes(), pools[0].workers.cpus, pools[0].workers.gpus) > 0
+    with suppress(InputError):
+        now, planned = (sum(pool.workers.number for pool in p) for p in (planner.pools(cluster.nodes(), steps), pools))
+        return planned <= now < _REPLAN_GROWTH * planned
+    return False
+
+
+def _dataset(
+    receipts: Sequence[Receipt],
+    pools: Sequence[Pool],
+    space: Workspace,
+    asked: ResourceSettings,
+    worker: Callable[..., Worker],
+) -> ray.data.Dataset:
+    count, actors = len(receipts), sum(pool.workers.number for pool in pools)
+    dataset = ray.data.from_items([{"receipt": json.dumps(each)} for each in receipts], override_num_blocks=count)
+    dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
+    dataset.context.target_max_block_size = None  # a shard is never split
+    # A queued piece hides the round trip to the driver, but of a few pieces the first actor to start would take two.
+    held = 2 if count >= _QUEUE_FROM * actors else 1
+    dataset.context.autoscaling_config.actor_pool_util_upscaling_threshold = _GROW_FROM * held
+    by_block: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
+    if not pools[0].steps[0].trains:
+        readers = ray.data.TaskPoolStrategy(size=1 + actors // _ACTORS_A_READER)
+        dataset = dataset.map_batches(partial(_read, space), compute=readers, num_cpus=0, **by_block)
+    for pool in pools:
+        size = min(pool.workers.number, count)
+        least, most = (1, int(min(count, largest_pool(pool.workers, asked)))) if len(pools) == 1 else (size, size)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Ray has no other bound on restarts
+            dataset = dataset.map_batches(
+                _Actor,
+                fn_constructor_args=(pool.name, partial(worker, pool.steps, space), pool is pools[-1]),
+                compute=ray.data.ActorPoolStrategy(
+                    min_size=least, initial_size=size, max_size=most, max_tasks_in_flight_per_actor=held
+                ),
+                num_cpus=pool.workers.cpus,
+                num_gpus=pool.workers.gpus,
+                runtime_env=worker_runtime(pool.workers),
+                # A shard that kills every actor it meets must end the job. Retries cannot be the bound: they are
+                # used up in the seconds before Ray sees that a node is gone.
+                max_restarts=_RESTARTS,
+                **by_block,
+            )
+    return dataset
+
+
+def _read(space: Workspace, block: pa.Table) -> pa.Table:
+    return handled("read", lambda _, receipt: shards.read_table(space.root / receipt["piece"]), block)
+
+
+class _Actor:
+    def __init__(self, title: str, make_worker: Callable[[], Worker], is_last: bool) -> None:
+        self.title, self.worker, self.is_last = title, make_worker(), is_last
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        block = handled(self.title, self.worker, block)
+        return pa.table({"receipt": block["receipt"][-1:].to_pylist()}) if self.is_last else block

@@ -1,0 +1,149 @@
+"""The user's files: read once to check them before anything is written, and again when a step needs them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from cnl_ray import formats
+from cnl_ray.config import DataSettings
+from cnl_ray.core.eligibility import left_out_reason
+from cnl_ray.core.errors import InputError
+from cnl_ray.core.filters import text_key
+from cnl_ray.core.seeding import fingerprint, seed_for
+from cnl_ray.core.sentence import Sentence
+from cnl_ray.core.splitting import Splitter
+from cnl_ray.store.profile import Profile
+
+_MOST_DEV_SENTENCES = 2000
+
+
+@dataclass
+class Inputs:
+    """The user's files, checked, with the dev split settled."""
+
+    data: DataSettings
+    profile: Profile = field(default_factory=Profile)
+    dev_documents: frozenset[str] = frozenset()
+    train_sentences: int = 0
+    text_sentences: int = 0
+    skipped: int = 0
+    hashes: dict[str, str] = field(default_factory=dict)  # of gold, test, text and names
+
+    def sentences(self, split: str, problems: formats.Problems | None = None) -> Iterator[Sentence]:
+        """Those of `train`, `dev` or `test`, each with an id."""
+        source = "train" if split == "dev" and not self.data.dev else split
+        for sentence in self._read(source, problems):
+            if source != "train" or (_document(sentence) in self.dev_documents) == (split == "dev"):
+                yield sentence
+
+    def _read(self, split: str, problems: formats.Problems | None) -> Iterator[Sentence]:
+        problems = problems or self._second_reading()
+        if path := getattr(self.data, split):
+            for position, sentence in enumerate(formats.read(path, self.data.format, problems=problems), 1):
+                yield sentence if sentence.id else replace(sentence, id=f"{split}-{position}")
+
+    def text(self, problems: formats.Problems | None = None) -> Iterator[Sentence]:
+        if self.data.unlabelled:
+            yield from formats.read_text(self.data.unlabelled, problems=problems or self._second_reading())
+
+    def names(self, problems: formats.Problems | None = None) -> Iterator[Sentence]:
+        if self.data.names:
+            split = Splitter.learn(self.profile.words).split
+            yield from formats.read_names(
+                self.data.names, self.profile.types, split, problems or self._second_reading()
+            )
+
+    def _second_reading(self) -> formats.Problems:
+        return formats.Problems(self.data.skip_invalid, quiet=True)
+
+    def left_out(self, sentence: Sentence) -> str | None:
+        return left_out_reason(sentence, self.data.max_depth, self.data.max_words)
+
+
+def survey(data: DataSettings, seed: int) -> Inputs:
+    inputs = Inputs(data)
+    problems = formats.Problems(data.skip_invalid)
+    if not data.dev:
+        inputs.dev_documents = _choose_dev(inputs, seed, problems)
+    reasons: Counter[str | None] = Counter()
+
+    def counted(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+        for sentence in sentences:
+            reasons[reason := inputs.left_out(sentence)] += 1
+            if reason is None:
+                inputs.profile.add(sentence)
+            yield sentence
+
+    first_reading = problems if data.dev else None
+    train = content_hash(counted(inputs.sentences("train", first_reading)))
+    dev = content_hash(inputs.sentences("dev", first_reading))
+    inputs.hashes["test"] = content_hash(inputs.sentences("test", problems))
+    inputs.train_sentences = reasons.total()
+    inputs.hashes["gold"] = fingerprint(train, dev, data.max_depth, data.max_words, data.shard_size)
+    if not inputs.profile.sources:
+        raise InputError(_nothing_usable(data.train, reasons))
+    types = inputs.profile.types.keys()
+    usable_dev = (sentence for sentence in inputs.sentences("dev") if inputs.left_out(sentence) is None)
+    if not any(entity.type in types for sentence in usable_dev for entity in sentence.entities):
+        raise InputError(
+            f"{data.dev or data.train}: no dev sentence has an entity of a type that occurs in training, so the best "
+            "epoch cannot be chosen. Give --dev a file that has some."
+        )
+
+    def counted_text() -> Iterator[Sentence]:
+        for sentence in inputs.text(problems):
+            inputs.text_sentences += 1
+            yield sentence
+
+    inputs.hashes |= {"names": content_hash(inputs.names(problems)), "text": content_hash(counted_text())}
+    inputs.skipped = problems.skipped
+    return inputs
+
+
+def content_hash(sentences: Iterable[Sentence]) -> str:
+    hashed = hashlib.sha256()
+    for s in sentences:
+        hashed.update(ascii((s.tokens, list(map(tuple, s.entities)), s.id, s.doc_id, s.spaces, s.incomplete)).encode())
+    return hashed.hexdigest()[:20]
+
+
+def _document(sentence: Sentence) -> str:
+    return f"document {sentence.doc_id}" if sentence.doc_id else f"sentence {text_key(sentence.tokens)}"
+
+
+def _choose_dev(inputs: Inputs, seed: int, problems: formats.Problems) -> frozenset[str]:
+    """Whole documents in seeded order, up to the dev share. Only the first few thousand are ever held."""
+    documents: Counter[str] = Counter()
+    reasons: Counter[str | None] = Counter()
+
+    def first_documents() -> list[str]:
+        return sorted(documents, key=lambda name: seed_for(seed, name))[:_MOST_DEV_SENTENCES]
+
+    for sentence in inputs.sentences("train", problems):
+        reasons[reason := inputs.left_out(sentence)] += 1
+        if reason is None:
+            documents[_document(sentence)] += 1
+        if len(documents) > 8 * _MOST_DEV_SENTENCES:
+            documents = Counter({name: documents[name] for name in first_documents()})
+    if not documents:
+        raise InputError(_nothing_usable(inputs.data.train, reasons))
+    if len(documents) == 1:
+        raise InputError(
+            f"{inputs.data.train}: one document or sentence cannot be split into train and dev. Give --dev."
+        )
+    wanted = min(_MOST_DEV_SENTENCES, max(1, round(inputs.data.dev_share * reasons[None])))
+    chosen: set[str] = set()
+    size = 0
+    for name in first_documents():
+        if size < wanted and size + documents[name] <= 2 * wanted and len(chosen) + 1 < len(documents):
+            chosen.add(name)
+            size += documents[name]
+    return frozenset(chosen or [min(documents, key=documents.__getitem__)])
+
+
+def _nothing_usable(path: str | None, reasons: Counter[str | None]) -> str:
+    if reasons.keys() == {"no_entities"}:
+        return f"{path}: none of its {reasons.total()} sentences has an entity, so there is nothing to augment."
+    counts = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common())
+    return f"{path}: no sentence can be augmented ({counts}). See data.max_depth and data.max_words."

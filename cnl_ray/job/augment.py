@@ -1,0 +1,88 @@
+"""The main job: it settles and checks all it can, runs what the recipe still lacks, and reports."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from cnl_ray.config import Settings, resolve
+from cnl_ray.engine import cluster
+from cnl_ray.engine.connection import connected
+from cnl_ray.engine.graph import Step, batches
+from cnl_ray.engine.resources import Planner, Pool
+from cnl_ray.engine.runner import Runner, still_to_do
+from cnl_ray.engine.work import Map
+from cnl_ray.engine.workspace import Workspace
+from cnl_ray.inputs import Inputs, survey
+from cnl_ray.job import choices, destination, first_release, model_sources, outputs
+from cnl_ray.recipe import recipe
+from cnl_ray.store.run import Result, RunFolder
+
+log = logging.getLogger(__name__)
+
+
+def augment(given: Mapping[str, Any], dry_run: bool = False) -> dict[str, Any]:
+    """Runs the job for these dotted settings and returns its report, or with `dry_run` its plan."""
+    started = time.monotonic()
+    given = choices.with_input(given)
+    provisional = resolve({"preset": "quick"} | given)
+    inputs = survey(provisional.data, provisional.seed)
+    with ExitStack() as stack:
+        may_grow = stack.enter_context(connected())
+        run, stored = destination.open_run(provisional)
+        if provisional.resources.gpus:
+            stack.enter_context(cluster.gpus_requested(provisional.resources, may_grow))
+            cluster.check_storage(run.root)  # from the nodes that joined, too
+        preset, defaults = choices.preset_of(given, stored, run)
+        settings = choices.settle({"preset": preset} | given, defaults, inputs).changed({"out": str(run.root)})
+        settings, space = stack.enter_context(model_sources.located(settings, run.root, recipe(settings)))
+        steps = recipe(settings)
+        working = [batch for batch in batches(steps) if batch[0].trains or issubclass(batch[0].work, Map)]
+
+        def planned(sizes: Mapping[str, int]) -> tuple[Planner, list[Pool]]:
+            planner = Planner(settings.resources, settings.training, sizes, inputs.profile.sources)
+            return planner, [pool for batch in working for pool in planner.pools(cluster.nodes(), batch)]
+
+        planned({})  # refuses what cannot fit before any download
+        identities = {role: model_sources.identity(model) for role, model in space.models.items()}
+        results = _results(settings, steps, inputs, identities, space, run)
+        waiting = still_to_do(steps, results, run)
+        busy = [step for batch in working if dry_run or set(batch) & set(waiting) for step in batch]
+        planner, pools = planned(model_sources.check(busy, settings, space, inputs.profile.entity_labels))
+        if dry_run:
+            return outputs.describe_plan(settings, inputs, pools, steps, waiting)
+        log.info("Workers: " + "; ".join(f"{pool.name} {pool.workers}" for pool in pools) + ".")
+        stack.enter_context(run.claimed())
+        if outdated := [step.name for step in waiting if run.is_outdated(results[step.name])]:
+            log.info(f"Settings or input changed, so these steps start over: {', '.join(outdated)}.")
+        if waiting:
+            run.mark(complete=False)
+        run.record("preset", values=defaults)
+        run.config.write_bytes(settings.to_toml().encode())
+        runner = Runner(run, model_sources.shared(space, identities, waiting), planner, results, inputs)
+        startup = time.monotonic() - started
+        runner(steps, waiting)
+        outputs.export(run, settings)
+        facts = {"seconds": time.monotonic() - started, "startup_seconds": startup, "skipped_records": inputs.skipped}
+        report = outputs.write_report(run, settings, steps, waiting, facts)
+        run.mark(complete=True)
+        return report
+
+
+def _results(
+    settings: Settings,
+    steps: Sequence[Step],
+    inputs: Inputs,
+    models: Mapping[str, str],
+    space: Workspace,
+    run: RunFolder,
+) -> dict[str, Result]:
+    """A step that the first release began with these settings keeps that release's fingerprint."""
+    first = first_release.fingerprints(settings, [step.name for step in steps], inputs.hashes, models)
+    hashes: dict[str, str] = {}
+    for step in steps:
+        hashes[step.name] = run.manifest(step.name).get("fingerprint", "")
+        if hashes[step.name] != first.get(step.name):
+            hashes[step.name] = step.fingerprint(hashes, models, *(inputs.hashes[key] for key in step.work.inputs))
+    return {step.name: Result(step.name, space.folder(step), hashes[step.name]) for step in steps}

@@ -1,0 +1,1 @@
+"""The models that find entities: the tagger, the span classifier, and their vote."""

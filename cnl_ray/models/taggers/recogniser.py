@@ -1,0 +1,141 @@
+"""Model M: a span classifier on any encoder."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoConfig, AutoModel
+
+from cnl_ray.config import RecogniserSettings
+from cnl_ray.core.seeding import seed_for
+from cnl_ray.core.sentence import Entity, Sentence
+from cnl_ray.core.voting import Span, consistent
+from cnl_ray.models.batching import map_batches, pad, padded_inputs, token_budget
+from cnl_ray.models.loading import load_for_training, load_tokenizer, position_limit, save_pretrained
+from cnl_ray.models.subwords import Subwords
+from cnl_ray.models.taggers.span_head import (
+    Classes,
+    SpanHead,
+    load_head,
+    part_of,
+    save_head,
+    scored_spans,
+    span_classes,
+    span_loss,
+)
+from cnl_ray.models.training.batches import mixed_batches
+from cnl_ray.models.training.loop import Course
+from cnl_ray.models.training.task import Example, Task
+
+_WINDOW_WORDS = 128
+
+
+class SpanModel(nn.Module):
+    def __init__(self, encoder: Any, classes: int) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head: nn.Module = SpanHead(encoder.config.hidden_size, classes)
+
+    def get_input_embeddings(self) -> Any:
+        return self.encoder.get_input_embeddings()
+
+    def forward(self, first_subwords: torch.Tensor, **inputs: torch.Tensor) -> torch.Tensor:
+        states = self.encoder(**inputs).last_hidden_state
+        logits: torch.Tensor = self.head(states.take_along_dim(first_subwords[..., None], dim=1))
+        return logits.float()
+
+
+class Recogniser(Task):
+    metric = "log-likelihood a word"
+
+    def __init__(self, name: str, classes: Classes, crossing: bool) -> None:
+        """`crossing`: whether predicted spans may cross, as they do in the training data."""
+        self.classes, self.crossing = list(classes), crossing
+        self.tokenizer = load_tokenizer(name)
+        self.subwords = Subwords(self.tokenizer)
+        self.model = SpanModel(load_for_training(AutoModel, name), len(classes))
+        self.room = position_limit(self.model.encoder.config) - len(self.subwords.prefix + self.subwords.suffix)
+
+    @classmethod
+    def load(cls, folder: str) -> Recogniser:
+        head, classes, crossing = load_head(folder, AutoConfig.from_pretrained(folder).hidden_size)
+        recogniser = cls(folder, classes, crossing)
+        recogniser.model.head = head
+        return recogniser
+
+    def save(self, state: dict[str, torch.Tensor], folder: Path) -> None:
+        save_pretrained(self.model.encoder, self.tokenizer, part_of(state, "encoder"), folder)
+        save_head(part_of(state, "head"), self.classes, self.crossing, folder)
+
+    def head_parameters(self) -> list[nn.Parameter]:
+        return list(self.model.head.parameters())
+
+    def examples(self, sentence: Sentence) -> list[Example]:
+        """One for each window of the sentence. Here `targets` holds each word's first subword."""
+        return [example for _, example in self._windows(sentence)]
+
+    def loss(self, model: nn.Module, batch: Sequence[Example], device: torch.device) -> torch.Tensor:
+        return span_loss(self._logits(model, batch, device), [example.sentence for example in batch], self.classes)
+
+    def predict(self, sentences: Sequence[Sentence], device: torch.device) -> list[Sentence]:
+        entities = (consistent(spans, self.crossing) for spans in self.spans(sentences, device))
+        return [replace(sentence, entities=own) for sentence, own in zip(sentences, entities, strict=True)]
+
+    def spans(
+        self, sentences: Sequence[Sentence], device: torch.device, least: float | None = None
+    ) -> list[list[Span]]:
+        """As `scored_spans` gives them. One that lies in two windows comes twice."""
+        self.model.to(device).eval()
+        windows = [(index, *window) for index, sentence in enumerate(sentences) for window in self._windows(sentence)]
+        examples = [example for _, _, example in windows]
+        lengths = [len(example.ids) for example in examples]
+        found = map_batches(lambda batch: self._spans(batch, device, least), examples, lengths, token_budget(device))
+        scored: list[list[Span]] = [[] for _ in sentences]
+        for (index, offset, _), spans in zip(windows, found, strict=True):
+            scored[index] += [span._replace(start=span.start + offset, end=span.end + offset) for span in spans]
+        return scored
+
+    def _spans(self, batch: list[Example], device: torch.device, least: float | None) -> list[list[Span]]:
+        rows = zip(self._logits(self.model, batch, device), batch, strict=True)
+        return [scored_spans(logits[: each.weight, : each.weight], self.classes, least) for logits, each in rows]
+
+    def _windows(self, sentence: Sentence) -> Iterator[tuple[int, Example]]:
+        """The sentence whole where it fits the model, else in windows that overlap by half."""
+        pieces = [self.subwords.of_word(token)[: self.room] for token in sentence.tokens]
+        start = 0
+        while True:
+            ids, firsts = list(self.subwords.prefix), []
+            for piece in pieces[start : start + _WINDOW_WORDS]:
+                if len(ids) + len(piece) > self.room + len(self.subwords.prefix):
+                    break
+                firsts.append(len(ids))
+                ids += piece
+            end = start + len(firsts)
+            inside = (e for e in sentence.entities if start <= e.start and e.end <= end)
+            window = Sentence(sentence.tokens[start:end], tuple(Entity(a - start, b - start, t) for a, b, t in inside))
+            yield start, Example(ids + self.subwords.suffix, firsts, len(firsts), window)
+            if end == len(pieces):
+                return
+            start += max(1, len(firsts) // 2)
+
+    def _logits(self, model: nn.Module, batch: Sequence[Example], device: torch.device) -> torch.Tensor:
+        inputs = padded_inputs([example.ids for example in batch], self.subwords.pad, device)
+        logits: torch.Tensor = model(pad([example.targets for example in batch], 0, device), **inputs)
+        return logits
+
+
+def recogniser_course(
+    name: str, settings: RecogniserSettings, gold: Sequence[Sentence], extra: Sequence[Sentence], seed: int
+) -> Course[Recogniser]:
+    """Each batch is half gold and half `extra`; with no extra, all gold. The last step's weights are kept."""
+    torch.manual_seed(seed_for(seed, "recogniser"))
+    recogniser = Recogniser(name, span_classes([*gold, *extra]), crossing=any(s.crosses for s in gold))
+    halves = [[example for s in side for example in recogniser.examples(s)] for side in (gold, extra or gold)]
+    batches = list(itertools.islice(mixed_batches(halves, settings.batch_size, seed), settings.steps_for(len(gold))))
+    return Course(recogniser, settings, lambda _: batches, seed)

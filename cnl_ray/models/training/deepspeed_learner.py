@@ -1,0 +1,77 @@
+"""The learner on DeepSpeed, for any number of CPU or GPU workers."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import deepspeed
+import numpy as np
+import torch
+import torch.distributed
+
+from cnl_ray.config import OptimiserSettings, TrainingSettings
+from cnl_ray.models.training.learner import GRADIENT_CLIP, Learner
+from cnl_ray.models.training.task import Example, Task
+
+_BUCKET = 20_000_000  # elements; the default of 500 million takes gigabytes
+
+
+class DeepSpeedLearner(Learner):
+    def __init__(
+        self, task: Task, settings: OptimiserSettings, training: TrainingSettings, device: torch.device
+    ) -> None:
+        logging.getLogger("DeepSpeed").setLevel(logging.ERROR)
+        # Else DeepSpeed compiles a shared-memory op on first use, which needs a compiler and over a minute.
+        deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+        self.rank, self.workers = torch.distributed.get_rank(), torch.distributed.get_world_size()
+        super().__init__(task, settings, training, device)
+        dtype, on_gpu = self.dtype, device.type == "cuda"
+        config = {
+            "train_micro_batch_size_per_gpu": 1,  # used for its logs only
+            "gradient_accumulation_steps": training.accumulation,
+            "gradient_clipping": GRADIENT_CLIP,
+            "bf16": {"enabled": dtype == torch.bfloat16 and on_gpu},
+            # A CPU gains from bf16 in the products alone, so weights and gradients stay whole there.
+            "torch_autocast": {
+                "enabled": dtype == torch.bfloat16 and not on_gpu,
+                "dtype": "bfloat16",
+                "lower_precision_safe_modules": [],
+            },
+            "fp16": {"enabled": dtype == torch.float16},
+            "zero_optimization": {
+                "stage": training.zero_stage,
+                "reduce_bucket_size": _BUCKET,
+                "allgather_bucket_size": _BUCKET,
+            },
+            "checkpoint": {"use_node_local_storage": True},
+        }
+        self.model, self.optimiser, *_ = deepspeed.initialize(model=task.model, optimizer=self.optimiser, config=config)
+        if self.workers == 1 and training.zero_stage == 0:
+            self.model.enable_backward_allreduce = False  # it would copy every gradient twice, for nobody
+
+    def step(self, batch: Sequence[Example], progress: float, seed: int) -> float:
+        return self._step(batch, progress, seed)  # DeepSpeed splits a batch further only after a restart
+
+    def _add_gradients(self, loss: Callable[[], torch.Tensor], last: bool) -> float:
+        value = loss()
+        self.model.backward(value * self.workers * self.accumulation)  # DeepSpeed averages where we want the sum
+        self.model.step()
+        return float(value.detach())
+
+    def sum_over_workers(self, values: np.ndarray) -> np.ndarray:
+        summed = torch.tensor(values, dtype=torch.float64, device=self.device)
+        torch.distributed.all_reduce(summed)
+        return summed.cpu().numpy()
+
+    def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        with deepspeed.zero.GatheredParameters([tensor]):
+            return super()._copy(tensor) if self.rank == 0 else tensor
+
+    def save_checkpoint(self, folder: Path, progress: dict[str, Any]) -> None:
+        (folder / "state").mkdir(parents=True, exist_ok=True)
+        self.model.save_checkpoint(str(folder), "state", client_state={"progress": progress}, save_latest=False)
+
+    def load_checkpoint(self, folder: Path) -> dict[str, Any]:
+        _, client_state = self.model.load_checkpoint(str(folder), "state")
+        return dict(client_state["progress"])

@@ -1,0 +1,125 @@
+"""One optimiser step. Its result does not depend on how a batch is split over workers and accumulation."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from cnl_ray.config import OptimiserSettings, TrainingSettings
+from cnl_ray.core.errors import JobError
+from cnl_ray.core.seeding import seed_for
+from cnl_ray.models.batching import bounded_batches, is_out_of_memory, token_budget
+from cnl_ray.models.loading import training_dtype
+from cnl_ray.models.training.task import Example, Task
+
+GRADIENT_CLIP = 1.0
+
+
+def make_optimiser(task: Task, settings: OptimiserSettings) -> torch.optim.Optimizer:
+    if settings.freeze_embeddings:
+        task.model.get_input_embeddings().requires_grad_(False)
+    head = task.head_parameters() if settings.head_learning_rate else []
+    in_head = set(map(id, head))
+    body = [
+        parameter for parameter in task.model.parameters() if parameter.requires_grad and id(parameter) not in in_head
+    ]
+    groups = [{"params": parameters} for parameters in (body, head) if parameters]
+    return torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
+
+
+class Learner:
+    """Trains in this process alone."""
+
+    rank = 0
+    workers = 1
+
+    def __init__(
+        self, task: Task, settings: OptimiserSettings, training: TrainingSettings, device: torch.device
+    ) -> None:
+        self.task, self.settings, self.device, self.accumulation = task, settings, device, training.accumulation
+        self.model = task.model.to(device)
+        self.optimiser = make_optimiser(task, settings)
+        self.dtype = training_dtype(training.precision, device)
+
+    def step(self, batch: Sequence[Example], progress: float, seed: int) -> float:
+        """On a whole batch, split further for as long as memory runs out. `progress` runs from 0 to 1."""
+        while True:
+            try:
+                return self._step(batch, progress, seed)
+            except (MemoryError, RuntimeError) as error:
+                if not is_out_of_memory(error) or self.accumulation >= len(batch):
+                    raise
+            self.optimiser.zero_grad()
+            self.accumulation *= 2
+
+    def _step(self, batch: Sequence[Example], progress: float, seed: int) -> float:
+        settings = self.settings
+        rising, falling = progress / max(settings.warmup, 1e-9), (1 - progress) / max(1 - settings.warmup, 1e-9)
+        rates = (settings.learning_rate, settings.head_learning_rate or settings.learning_rate)
+        for group, rate in zip(self.optimiser.param_groups, rates, strict=False):
+            group["lr"] = rate * min(rising, falling, 1.0)
+        torch.manual_seed(seed_for(seed, progress, self.rank))  # so that a resumed run draws the same dropout
+        self.model.train()
+        total_weight = sum(example.weight for example in batch)
+        share = sorted(batch, key=self.task.length)[self.rank :: self.workers]
+        size = math.ceil(len(share) / self.accumulation)
+        loss = 0.0
+        for index in range(self.accumulation):
+            part = share[index * size : (index + 1) * size]
+
+            def part_loss(part: Sequence[Example] = part) -> torch.Tensor:
+                # A worker with nothing left must still join the others' collective calls.
+                return self.task.loss(self.model, part or batch[:1], self.device) * (bool(part) / total_weight)
+
+            loss += self._add_gradients(part_loss, last=index == self.accumulation - 1)
+        if not math.isfinite(loss):
+            raise JobError("the training loss is no longer a number. Lower the learning rate or raise the precision.")
+        return loss
+
+    def _add_gradients(self, loss: Callable[[], torch.Tensor], last: bool) -> float:
+        """Accumulate one part of a batch, and step after the last."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+            value = loss()
+        value.backward()
+        if last:
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), GRADIENT_CLIP, foreach=True)
+            self.optimiser.step()
+            self.optimiser.zero_grad()
+        return float(value.detach())
+
+    @torch.no_grad()
+    def score(self, examples: Sequence[Example]) -> float:
+        lengths = [self.task.length(example) for example in examples]
+        batches = list(bounded_batches(lengths, token_budget(torch.device("cpu")) // self.accumulation))
+        self.model.eval()
+        tallies = []
+        for start in range(0, len(batches), self.workers):  # as many passes on every worker, for ZeRO-3
+            index = start + self.rank
+            batch = [examples[position] for position in batches[index % len(batches)]]
+            tallies.append(self.task.tally(self.model, batch, self.device) * (index < len(batches)))
+        return self.task.score(self.sum_over_workers(np.sum(tallies, axis=0)))
+
+    def sum_over_workers(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        """A copy of them all on rank 0. Every worker must call it, since ZeRO-3 spreads them."""
+        tensors = self.task.model.state_dict(keep_vars=True)
+        distinct = {id(tensor): tensor for tensor in tensors.values()}  # so that tied weights stay tied
+        copies = {key: self._copy(tensor) for key, tensor in distinct.items()}
+        return {name: copies[id(tensor)] for name, tensor in tensors.items()} if self.rank == 0 else {}
+
+    def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach().to("cpu", copy=True)
+
+    def save_checkpoint(self, folder: Path, progress: dict[str, Any]) -> None:
+        torch.save((self.model.state_dict(), self.optimiser.state_dict(), progress), folder / "state.pt")
+
+    def load_checkpoint(self, folder: Path) -> dict[str, Any]:
+        weights, optimiser, progress = torch.load(folder / "state.pt", "cpu")
+        self.model.load_state_dict(weights)
+        self.optimiser.load_state_dict(optimiser)
+        return dict(progress)

@@ -1,0 +1,118 @@
+"""The one training loop: epochs, the best weights by dev, and checkpoints."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+import torch
+
+from cnl_ray.config import OptimiserSettings, TrainingSettings
+from cnl_ray.files import Location
+from cnl_ray.models.loading import best_device
+from cnl_ray.models.training.learner import Learner
+from cnl_ray.models.training.task import Example, Task
+
+_TRAINING_A_CHECKPOINT = 20  # times as long as the last one took, at least
+
+SomeTask = TypeVar("SomeTask", bound=Task)
+
+
+@dataclass(frozen=True)
+class Course(Generic[SomeTask]):
+    """All that a model is to learn. Without `dev`, the last epoch counts as the best."""
+
+    task: SomeTask
+    settings: OptimiserSettings
+    batches: Callable[[int], list[list[Example]]]  # of an epoch
+    seed: int
+    epochs: int = 1
+    dev: Sequence[Example] = ()
+
+
+class Host(Protocol):
+    """Keeps a training's checkpoints, and hears of its progress."""
+
+    def restored(self) -> AbstractContextManager[Path | None]: ...
+
+    def keep(self, checkpoint: Path) -> None: ...
+
+    def tell(self, step: int, steps: int) -> None: ...
+
+
+def fit(course: Course, learner: Learner, host: Host, checkpoint_seconds: int, target: Location | None) -> dict:
+    """Goes on from the host's checkpoint, leaves the best epoch's model in `target`, and returns a summary."""
+    with host.restored() as folder:
+        fresh: dict[str, Any] = {"epoch": 0, "batch": 0, "dev_scores": [], "tokens": 0, "seconds": 0.0}
+        progress = learner.load_checkpoint(folder) if folder else fresh
+    resumed_at = {key: progress[key] for key in ("epoch", "batch")} if folder else None
+    scores, due = progress["dev_scores"], time.monotonic() + checkpoint_seconds
+    best_unsaved: dict[str, torch.Tensor] = {}
+
+    def save_best() -> None:
+        if best_unsaved and target:
+            with tempfile.TemporaryDirectory() as local:
+                course.task.save(best_unsaved, Path(local))
+                Location.parse(local).copy_to(target)
+        best_unsaved.clear()
+
+    for epoch in range(progress["epoch"], course.epochs):
+        batches = course.batches(epoch)
+        for index in range(progress["batch"], len(batches)):
+            started = time.monotonic()
+            learner.step(batches[index], (epoch + (index + 0.5) / len(batches)) / course.epochs, course.seed)
+            progress["batch"] = index + 1
+            progress["tokens"] += sum(map(course.task.length, batches[index]))
+            progress["seconds"] += (stepped := time.monotonic()) - started
+            host.tell(epoch * len(batches) + index + 1, course.epochs * len(batches))
+            if learner.sum_over_workers(np.array([float(stepped >= due)]))[0]:  # all workers save, or none
+                save_best()
+                with tempfile.TemporaryDirectory() as local:
+                    learner.save_checkpoint(Path(local), progress)
+                    host.keep(Path(local))
+                now = time.monotonic()
+                due = now + max(checkpoint_seconds, _TRAINING_A_CHECKPOINT * (now - stepped))
+        scores.append(learner.score(course.dev) if course.dev else 0.0)
+        if scores[-1] == max(scores):  # a tie goes to the later epoch
+            best_unsaved = learner.weights()
+        progress |= {"epoch": epoch + 1, "batch": 0}
+    save_best()
+    return {
+        "metric": course.task.metric,
+        "dev_scores": scores,
+        "best_epoch": len(scores) - scores[::-1].index(max(scores)),
+        "sentences": sum(map(len, batches)),
+        "tokens_per_second": progress["tokens"] / progress["seconds"],
+        "accumulation": learner.accumulation,
+        "resumed_at": resumed_at,
+    }
+
+
+def fit_alone(course: Course, training: TrainingSettings, scratch: Location, target: Location | None) -> dict:
+    """In this process, with its checkpoint in `scratch` until it is through."""
+    learner = Learner(course.task, course.settings, training, best_device())
+    summary = fit(course, learner, _FolderHost(scratch), training.checkpoint_seconds, target)
+    scratch.delete()
+    return summary
+
+
+@dataclass
+class _FolderHost:
+    folder: Location
+
+    @contextmanager
+    def restored(self) -> Iterator[Path | None]:
+        with tempfile.TemporaryDirectory() as local:
+            if found := self.folder.files():
+                self.folder.copy_to(Location.parse(local))
+            yield Path(local) if found else None
+
+    def keep(self, checkpoint: Path) -> None:
+        Location.parse(checkpoint).copy_to(self.folder)
+
+    def tell(self, step: int, steps: int) -> None:
+        """The pool's bar counts whole models."""

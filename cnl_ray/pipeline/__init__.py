@@ -1,1 +1,0 @@
-"""The order of steps, and all that touches Ray."""

@@ -1,0 +1,61 @@
+"""What the maps that make or judge candidates have in common."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from cnl_ray.core.filters import text_key
+from cnl_ray.core.seeding import seed_for
+from cnl_ray.core.sentence import Sentence
+from cnl_ray.core.value import samples_for
+from cnl_ray.engine.work import Map
+from cnl_ray.store.profile import Profile
+from cnl_ray.store.shards import Row
+
+
+class Drafting(Map):
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile.load(self.result("gold"))
+
+    def holding(self, row: Row, sentence: Sentence) -> Row:
+        """The candidate with this sentence, and the few numbers that selection reads of it."""
+        rarest = min((self.profile.types[entity.type], entity.type) for entity in sentence.entities)[1]
+        return row | {
+            "tokens": list(sentence.tokens),
+            "entities": [entity._asdict() for entity in sentence.entities],
+            "key": text_key(sentence.tokens),
+            "group": seed_for(sentence.depth, rarest, row["strategy"]),
+            "entity_count": len(sentence.entities),
+            "nested": len(sentence.nested_entities()),
+        }
+
+
+class Sampling(Drafting):
+    """Makes several candidates of each source."""
+
+    strategy: str
+
+    def drafts(self, source: Row, samples: int, boost: float = 1.0) -> list[Row]:
+        count = samples_for(Sentence.from_row(source), samples, self.profile.types, boost)
+        sources: Row = {"sources": [source | {"keywords": []}]}
+        return [provenance(source, f"{self.strategy}-{sample}", self.strategy) | sources for sample in range(count)]
+
+    def carry(self, rejected: Row) -> Row:
+        return self.drafts(rejected, 1)[0] | outcome(rejected)
+
+
+def provenance(source: Row, sample: int | str, strategy: str) -> Row:
+    return {"id": f"silver-{source['number']}-{sample}", "source_id": source["id"], "strategy": strategy}
+
+
+def outcome(rejected: Row) -> Row:
+    return {"reason": rejected["reason"], "detail": rejected["detail"]}
+
+
+def set_aside_too_long(rows: list[Row], fits: Callable[[Row], bool], model: str) -> tuple[list[Row], list[Row]]:
+    verdicts = [fits(row) for row in rows]
+    too_long = {"reason": "too_long", "detail": f"for the {model}"}
+    return (
+        [row for row, fitting in zip(rows, verdicts, strict=True) if fitting],
+        [row | too_long for row, fitting in zip(rows, verdicts, strict=True) if not fitting],
+    )

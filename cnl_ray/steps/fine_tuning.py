@@ -1,0 +1,44 @@
+"""What the trainings on gold have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from cnl_ray.core.errors import InputError
+from cnl_ray.core.seeding import rng_for, sample_stream
+from cnl_ray.engine.work import Training, Work
+from cnl_ray.store import shards
+from cnl_ray.store.shards import Row
+
+if TYPE_CHECKING:
+    from cnl_ray.models.training.loop import Course
+    from cnl_ray.models.training.task import Example, Task
+
+_MOST_DEV_SENTENCES = 2000
+
+
+def sample_rows(work: Work, role: str, split: str, most: int) -> list[Row]:
+    """The rows that a model learns from, or a seeded sample where there are more."""
+    rows = (row for shard in work.shards(split) for row in shards.read_table(shard).to_pylist())
+    usable = (row for row in rows if row.get("left_out") in (None, "no_entities") and not row.get("reason"))
+    return sample_stream(usable, most, rng_for(work.options.seed, role, split))
+
+
+class FineTuning(Training):
+    def in_epochs(self, task: Task, example: Callable[[Row, int], Example | None]) -> tuple[Course, int]:
+        """`example` makes a row's example for an epoch, or None where it is too long for the model."""
+        from cnl_ray.models.training.batches import length_pooled_batches
+        from cnl_ray.models.training.loop import Course
+
+        (role,), seed = self.models, self.options.seed
+        own = getattr(self.options, role)
+        rows = sample_rows(self, role, "train", own.max_sentences)
+        dev = [made for row in sample_rows(self, role, "dev", _MOST_DEV_SENTENCES) if (made := example(row, 0))]
+
+        def batches(epoch: int) -> list[list[Example]]:
+            if not (examples := [made for row in rows if (made := example(row, epoch))]):
+                raise InputError(f"every training sentence is too long for {role}.model = {own.model}.")
+            return length_pooled_batches(examples, task.length, own.batch_size, rng_for(seed, epoch))
+
+        return Course(task, own, batches, seed, own.epochs, dev), len(rows)

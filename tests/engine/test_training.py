@@ -1,0 +1,57 @@
+"""Fine-tuning on Ray Train and DeepSpeed."""
+
+import threading
+
+import pytest
+import ray
+import torch
+from transformers import AutoModelForTokenClassification
+
+from cnl_ray.engine import training
+from cnl_ray.engine.resources import Workers
+from cnl_ray.models.training.loop import fit_alone
+from tests.runs import opened
+
+
+def assert_trains_like_one_process(run, models, workers, **changes):
+    # Without dropout, since each worker draws its own.
+    changes |= {"tagger__model": str(models / "still_roberta"), "tagger__epochs": 2, "tagger__learning_rate": 3e-3}
+    settings, steps, space = opened(run, **changes)
+    step, alone = steps["tagger"], space.root / "alone"
+    space.folder(step).delete()
+    summary = training.fine_tune(step, space, workers, settings.resources, threading.Event())
+    expected = fit_alone(step.work(step, space).course()[0], settings.training, space.root / "scratch", alone)
+    assert summary["dev_scores"] == pytest.approx(expected["dev_scores"])
+    saved, wanted = (
+        AutoModelForTokenClassification.from_pretrained(at.path).state_dict() for at in (space.folder(step), alone)
+    )
+    # The key's bias has no true gradient, so Adam moves it by rounding noise alone.
+    names = [name for name in wanted if "key.bias" not in name]
+    torch.testing.assert_close([saved[name] for name in names], [wanted[name] for name in names], atol=1e-4, rtol=0)
+    return summary
+
+
+@pytest.mark.parametrize(("stage", "accumulation"), [(2, 2), (3, 1)])
+def test_two_workers_match_one_process(stage, accumulation, run, models):
+    if ray.cluster_resources()["CPU"] < 2:
+        pytest.skip("needs two CPUs")
+    changes = {"training__zero_stage": stage, "training__accumulation": accumulation}
+    assert len(assert_trains_like_one_process(run, models, Workers(2, 1, 0), **changes)["nodes"]) == 2
+
+
+def test_a_batch_that_runs_out_of_memory_is_split(run, models, monkeypatch):
+    def with_little_memory(config):
+        from cnl_ray.engine.training_worker import train
+        from cnl_ray.models.taggers.tagger_task import TaggerTask
+
+        loss = TaggerTask.loss
+
+        def greedy_loss(self, model, batch, device):
+            torch.empty(1 << 50 if len(batch) > 4 else 1)
+            return loss(self, model, batch, device)
+
+        TaggerTask.loss = greedy_loss
+        train(config)
+
+    monkeypatch.setattr(training, "_train", with_little_memory)
+    assert assert_trains_like_one_process(run, models, Workers(1, 1, 0))["accumulation"] == 2

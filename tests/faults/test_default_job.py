@@ -1,0 +1,39 @@
+"""A killed driver in the steps that `cpu` and `gpu` have, and `quick` lacks."""
+
+import shutil
+
+import pytest
+
+from tests.faults.jobs import augment, kill_driver, shard_times, shards_in
+from tests.runs import contents, copy_run, manifest, rows
+from tests.tiny import example, tiny_recipe
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_driver_is_killed_while_voters_train_and_text_is_labelled(sandbox, models, writer_model, tmp_path):
+    unbroken, text = tmp_path / "unbroken", tmp_path / "text.txt"
+    text.write_text("\n".join(" ".join((*sentence.tokens, "then")) for sentence in example("train")))
+    changes = tiny_recipe(models, writer_model) | {"data__unlabelled": str(text), "voter__count": 3}
+    changes |= {"generation__plain": 0, "generation__fused": 0}
+    changes["resources__actors"] = 2  # on any machine, a voter is still to train when the first is done
+    augment(sandbox, models, unbroken, **changes).succeed()
+    assert {row["strategy"] for row in rows(unbroken / "silver")} == {"unlabelled", "continuation", "mention"}
+
+    run = copy_run(unbroken, tmp_path)
+    for folder in ("work", "models/voters", "candidates", "silver"):
+        shutil.rmtree(run / folder)
+    moments = {
+        "voters": lambda: list(run.glob("models/voters/*.done")),
+        "text-label": lambda: shards_in(run / "work/text-label"),
+        "write-label": lambda: shards_in(run / "work/write-label"),
+    }
+    written = {}
+    for step, is_under_way in moments.items():
+        kill_driver(sandbox, augment(sandbox, models, run, **changes), is_under_way)
+        assert not manifest(run, step)["done"]
+        written = shard_times(run) | written
+    augment(sandbox, models, run, **changes).succeed()
+    assert written.items() <= shard_times(run).items()
+    assert rows(run / "candidates") == rows(unbroken / "candidates")
+    assert contents(run / "silver") == contents(unbroken / "silver")

@@ -1,0 +1,50 @@
+import pytest
+import torch
+from torch.nn.functional import cosine_similarity
+
+from cnl_ray.core.template import labelled_words
+from cnl_ray.models.generators.generator_task import GeneratorTask, label_words
+from tests.core.sentences import sentence
+from tests.models.corpus import LABELS, save_generator
+
+
+def test_a_label_is_described_in_plain_words():
+    assert label_words("I-FAC+B-cell_line") == ["inside", "facility", "begin", "cell", "line"]
+
+
+@pytest.mark.parametrize("name", ["bart", "mbart"])
+@torch.no_grad()
+def test_a_new_tag_starts_near_its_labels_words_and_apart_from_them(models, name):
+    words = {"B-mayor": "begin mayor", "I-bridge": "inside bridge"}
+    task = GeneratorTask(str(models / name), list(words), "en")
+    for table in (task.model.get_input_embeddings().weight, task.model.get_output_embeddings().weight):
+        for label, text in words.items():
+            rows = table[task.tokenizer(" " + text, add_special_tokens=False)["input_ids"]]
+            tag = table[task.tokenizer.convert_tokens_to_ids(f"<{label}>")]
+            assert 0.4 < cosine_similarity(tag, rows.mean(0), dim=0) < 0.85
+            assert tag.norm() > rows.norm(dim=1).mean()
+
+
+def test_tags_have_a_fixed_order_and_survive_awkward_names(models):
+    labels = ["I-a b+B-<c>", "B-CD4\\+", "B-地名"]
+    first, second = (GeneratorTask(str(models / "bart"), order, "en").codec.tags for order in (labels, labels[::-1]))
+    assert first == second
+    assert first.keys() == set(labels)
+
+
+@pytest.mark.parametrize("name", ["bart", "mbart"])
+def test_a_saved_generator_keeps_its_tags_when_more_are_added(models, tmp_path, name):
+    saved = save_generator(models / name, tmp_path)
+    tags = GeneratorTask(str(models / name), LABELS, "en").codec.tags
+    extended = GeneratorTask(saved, ["B-AAA", *LABELS], "en").codec.tags
+    assert extended == tags | {"B-AAA": max(tags.values()) + 1}
+
+
+def test_unknown_labels_and_overlong_sentences_make_no_example(models):
+    task = GeneratorTask(str(models / "bart"), LABELS, "en")
+    golds = [
+        sentence("Ann", (0, 1, "PER")),
+        sentence("Ann", (0, 1, "NEW")),
+        sentence("Ann" + " a" * 300, (0, 1, "PER")),
+    ]
+    assert [task.example(gold, labelled_words(gold)) is not None for gold in golds] == [True, False, False]

@@ -1,0 +1,43 @@
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from cnl_ray.config import WriterSettings
+from cnl_ray.models.generators.writer import Writer
+from cnl_ray.models.loading import CPU
+from tests.tiny import example
+
+PASSAGES = [sentence.tokens[:length] for sentence, length in zip(example("train"), (9, 2, 6), strict=False)]
+
+
+@pytest.fixture(autouse=True)
+def in_float32(monkeypatch):
+    """In bf16, rounding breaks ties by the batch."""
+    monkeypatch.setattr("cnl_ray.models.generators.writer.fastest_dtype", lambda _: torch.float32)
+
+
+def writer(name, end_of=lambda text: text.find(".") + 1, **changes):
+    return Writer(name, WriterSettings(model=name, **changes), end_of, CPU)
+
+
+@torch.no_grad()
+def test_greedy_writing_in_a_batch_equals_the_models_own(writer_model):
+    greedy, model = writer(writer_model, top_k=1), AutoModelForCausalLM.from_pretrained(writer_model)
+    for passage, written in zip(PASSAGES * 2, greedy.write(PASSAGES * 2, range(6)), strict=True):
+        ids = greedy.subwords.encode(passage, as_prose=True).ids[:-1]
+        own = model.generate(torch.tensor([ids]), do_sample=False, max_new_tokens=96)[0, len(ids) :]
+        assert written.text
+        assert greedy.subwords.text(own.tolist()).startswith(written.text)
+
+
+def test_a_sample_depends_on_its_seed_and_not_on_its_batch(writer_model):
+    sampler, passages = writer(writer_model), PASSAGES * 3
+    together = sampler.write(passages, range(9))
+    assert together == [sampler.write([passage], [seed])[0] for seed, passage in enumerate(passages)]
+    assert len(set(together)) == 9
+
+
+@pytest.mark.parametrize("passage", [PASSAGES[0], ["word"] * 5000])
+def test_a_sentence_that_never_ends_is_unfinished(writer_model, passage):
+    (written,) = writer(writer_model, end_of=lambda _: None).write([passage], [0])
+    assert not written.finished

@@ -1,0 +1,136 @@
+"""The recipe of `cpu`, with unlabelled text, names and new mentions switched on too."""
+
+import json
+from collections import Counter
+
+import pandas
+import pytest
+
+import cnl_ray
+from cnl_ray import Sentence
+from cnl_ray.cli import main
+from cnl_ray.core import metrics
+from cnl_ray.core.filters import text_key
+from cnl_ray.steps.fine_tuning import sample_rows
+from tests.runs import copy_run, opened, rows, steps_run
+from tests.tiny import as_arguments, example, tiny_recipe, tiny_settings
+
+NAME = ("Quillon", "Vexmoor")
+STRATEGIES = {"unlabelled", "continuation", "mention", "template", "fusion", "mention_template"}
+
+
+def text_lines():
+    """Gold's words in new sentences, which a tiny tagger can label; then what must not reach silver."""
+    new = [" ".join((*sentence.tokens, "then")) for sentence in example("train")]
+    held_out = [" ".join(sentence.tokens) for split in ("dev", "test") for sentence in example(split)]
+    return [*new, *held_out, "word " * 200 + "."]
+
+
+@pytest.fixture(scope="module")
+def settings(finished, models, writer_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("input")
+    (folder / "text.txt").write_text("\n".join(text_lines()))
+    (folder / "names.tsv").write_text("".join(f"PER\t{' '.join(NAME)} {letter}\n" for letter in "ABCDEFGHIJKLMNOP"))
+    return tiny_settings(
+        models,
+        **tiny_recipe(models, writer_model),
+        data__unlabelled=str(folder / "text.txt"),
+        data__names=str(folder / "names.tsv"),
+        training__precision="auto",
+        generator__model=str(finished / "models" / "generator"),
+        generator__trained=True,
+        generation__new_mentions=1,
+        check__mode="relabel",
+    )
+
+
+@pytest.fixture(scope="module")
+def recipe(settings, tmp_path_factory):
+    out = tmp_path_factory.mktemp("recipe") / "run"
+    cnl_ray.augment(out=out, settings=settings)
+    return out
+
+
+def of(run, folder, strategy):
+    return [row for row in rows(run / folder) if row["strategy"] == strategy]
+
+
+def test_every_strategy_gives_silver_and_no_row_vanishes(recipe):
+    candidates = rows(recipe / "candidates")
+    assert len({row["id"] for row in candidates}) == len(candidates)
+    assert [row["id"] for row in rows(recipe / "silver")] == [row["id"] for row in candidates if not row["reason"]]
+    assert set(pandas.read_parquet(recipe / "silver")["strategy"]) == STRATEGIES
+    assert len(of(recipe, "candidates", "unlabelled")) == len(text_lines())
+    report = json.loads((recipe / "report.json").read_text())
+    assert report["funnel"]["candidates"] == len(candidates)
+    assert {"too_long", "uncertain_labels", "low_fluency", "low_value"} <= report["funnel"]["rejected"].keys()
+    assert all(row["entities"] and not Sentence.from_row(row).crosses for row in rows(recipe / "silver"))
+    assert all(row["pll"] < 0 for row in rows(recipe / "silver"))
+
+
+def test_unlabelled_text_gets_its_true_labels_mostly(recipe):
+    truth = {(*sentence.tokens, "then"): sentence for sentence in example("train")}
+    labelled = list(map(Sentence.from_row, of(recipe, "silver", "unlabelled")))
+    assert metrics.score([truth[sentence.tokens] for sentence in labelled], labelled)["micro_f1"] > 70
+    assert any(sentence.nestings() for sentence in labelled)
+
+
+def test_nothing_is_borrowed_from_dev_or_test(recipe):
+    held_out = {text_key(sentence.tokens) for split in ("dev", "test") for sentence in example(split)}
+    assert any(row["reason"] == "copy_of_corpus" for row in of(recipe, "candidates", "unlabelled"))
+    assert held_out.isdisjoint(
+        text_key(row["tokens"]) for folder in ("silver", "work/harvest") for row in rows(recipe / folder)
+    )
+
+
+def test_harvested_sentences_are_sources_partners_and_the_generators_training(recipe):
+    harvested = {row["id"] for row in rows(recipe / "work" / "harvest")}
+    assert len(harvested) == 30
+    for strategy, role in (("mention", "source_id"), ("template", "source_id"), ("fusion", "partner_id")):
+        assert harvested & {row[role] for row in of(recipe, "candidates", strategy)}
+    _, steps, space = opened(recipe, generator__trained=False)
+    training = steps["generator"].work(steps["generator"], space)
+    assert harvested <= {row["id"] for row in sample_rows(training, "generator", "train", 999)}
+
+
+@pytest.mark.parametrize("strategy", ["mention", "mention_template"])
+def test_the_users_names_become_mentions_of_their_type(recipe, strategy):
+    written = [Sentence.from_row(row) for row in of(recipe, "candidates", strategy) if row["tokens"]]
+    named = [(s, start) for s in written for start, token in enumerate(s.tokens) if token == NAME[0]]
+    assert named
+    assert all((start, start + 3, "PER") in sentence.entities for sentence, start in named)
+
+
+def test_sources_with_rare_types_get_more_samples(recipe):
+    types = Counter(entity.type for sentence in example("train") for entity in sentence.entities)
+    samples = Counter(row["source_id"] for row in of(recipe, "candidates", "continuation"))
+    by_rarest = {
+        min(types[e["type"]] for e in row["entities"]): samples[row["id"]]
+        for row in rows(recipe / "gold")
+        if row["id"] in samples
+    }
+    assert by_rarest[min(by_rarest)] > by_rarest[max(by_rarest)] >= 2
+
+
+def test_switching_strategies_off_and_asking_for_a_count_repeat_only_the_selection(recipe, settings, tmp_path):
+    run = copy_run(recipe, tmp_path)
+    report = cnl_ray.augment(
+        out=run, settings=settings | {"mentions.samples": 0, "harvest.as_silver": False, "selection.count": 25}
+    )
+    assert steps_run(report) == ["candidates", "silver"]
+    assert len(rows(run / "silver")) == 25
+    assert {row["strategy"] for row in rows(run / "candidates")} == STRATEGIES - {"mention", "unlabelled"}
+
+
+def test_a_large_count_raises_the_samples_and_names_need_a_strategy(settings, models, tmp_path, capsys):
+    arguments = [*as_arguments(tiny_settings(models)), "--names", settings["data.names"], "--count", "1000"]
+    assert main(["augment", "--dry-run", "--out", str(tmp_path / "run"), *arguments]) == 0
+    printed = capsys.readouterr().out
+    assert f"at least {80 * (6 + 2) * 4:,} candidates" in printed
+    assert "replace-score" in printed
+
+
+def test_the_tagger_labels_text_by_itself(recipe):
+    gold = example("train")[:20]
+    predicted = cnl_ray.predict(recipe / "models" / "tagger", [sentence.tokens for sentence in gold])
+    assert sum(guess.entities == true.entities for guess, true in zip(predicted, gold, strict=True)) > 10
