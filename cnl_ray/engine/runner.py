@@ -17,7 +17,7 @@ from cnl_ray.engine.processes import in_background
 from cnl_ray.engine.resources import Planner, Workers
 from cnl_ray.engine.stream import stream
 from cnl_ray.engine.work import Map, SmallTrainings, Source, Work
-from cnl_ray.engine.worker import takes
+from cnl_ray.engine.worker import run_barrier, takes
 from cnl_ray.engine.worker_errors import worker_errors
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.store.run import Result, RunFolder
@@ -70,7 +70,7 @@ class Runner:
         else:
             cluster.require_room(Workers(1, 1, 0), self.planner.asked)
             with worker_errors(step.name):
-                rows = ray.get(ray.remote(num_cpus=1, max_calls=1)(_run_barrier).remote(step, self.space))
+                rows = ray.get(ray.remote(num_cpus=1)(run_barrier).remote(step, self.space))
         self._finish(step, time.monotonic() - started, rows)
 
     def _stream(self, steps: Sequence[Step]) -> None:
@@ -120,8 +120,3 @@ class Runner:
 
         summary = fine_tune(step, self.space, workers, self.planner.asked, placed)
         return self._finish(step, time.monotonic() - started, summary["sentences"], training=summary)
-
-
-def _run_barrier(step: Step, space: Workspace) -> int:
-    work: Any = step.work(step, space)
-    return int(work())

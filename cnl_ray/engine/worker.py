@@ -66,6 +66,11 @@ class Worker:
         return table
 
 
+def run_barrier(step: Step, space: Workspace) -> int:
+    work: Any = step.work(step, space)
+    return int(work())
+
+
 def takes(step: Step, shard: str) -> bool:
     return issubclass(step.work, Map) and basename(shard).startswith(step.work.splits)
 

@@ -3,13 +3,17 @@
 import json
 import shutil
 import tomllib
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 import cnl_ray
-from cnl_ray import Entity, formats
-from tests.runs import assert_whole, contents, manifest, rows, steps_run
+from cnl_ray import Entity, Sentence, formats
+from cnl_ray.evaluation.trials import Arm, Trials
+from cnl_ray.files import Location
+from cnl_ray.store import shards
+from tests.runs import assert_whole, contents, manifest, opened, rows, steps_run
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 
@@ -86,18 +90,20 @@ def test_a_half_finished_run_resumes_without_training(fixtures, name, begun, lat
 
 def test_a_run_that_was_killed_in_training_goes_on_from_its_checkpoint(fixtures):
     run = Path("killed")
-    tagger = trained(run)
+    tagger = contents(run / "models/tagger")
     report = cnl_ray.augment(config=run / "config.toml")
     assert steps_run(report)[0] == "generator"
     assert report["run"]["training"]["generator"]["resumed_at"]["epoch"] > 0
-    assert tagger.items() < trained(run).items()
+    assert contents(run / "models/tagger") == tagger
     assert_whole(run)
 
 
-def test_its_finished_arms_are_not_trained_again(stored):
-    arms = {file: file.stat().st_mtime_ns for file in stored.glob("evaluation/*/predicted-*")}
-    assert cnl_ray.evaluate(stored)["verdict"] == "no clear effect"
-    assert {file: file.stat().st_mtime_ns for file in stored.glob("evaluation/*/predicted-*")} == arms
+def test_an_arm_keeps_the_folder_that_the_first_release_gave_it(stored):
+    settings = opened(stored)[0]
+    with ExitStack() as stack:
+        trials = Trials(settings, Location.parse(stored), stack)
+        gold = trials.stage(map(Sentence.from_row, shards.read_rows(Location.parse(stored / "gold"), "train")))
+        assert trials.folder(Arm("gold", gold), 0) == "evaluation/gold-0-60bfe46835"
 
 
 def test_its_config_finds_every_step_finished(stored):
