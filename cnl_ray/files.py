@@ -6,6 +6,7 @@ import json
 import os
 import posixpath
 import re
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,8 @@ _USER_INFO = re.compile(r"(?<=://)[^\s/:]*:[^\s@]*@(?:[^\s/]*@)?")  # a password
 _SECRET_OPTION = re.compile(r"(?i)[?&][\w-]*(?:secret|token|password|key|sig)[\w-]*=[^&\s]*")
 _RESERVED = re.compile(r"[%?#\s]|[^\x00-\x7f]")
 _CHUNK = 1 << 22
+_STATUS_BYTES = 1024
+_LARGEST_MOVE = 5 * 10**9  # on S3 a move is one CopyObject, which AWS limits
 
 
 def without_secrets(text: str) -> str:
@@ -147,11 +150,22 @@ class Location:
             else:
                 with self.filesystem.open_output_stream(partial.path, compression=None) as stream:
                     yield stream
-            self.filesystem.move(partial.path, self.path)
+            partial._move_to(self)
         except BaseException:
             with suppress(OSError):
                 self.filesystem.delete_file(partial.path)
             raise
+
+    def _move_to(self, target: Location) -> None:
+        if self.is_local or self.info().size <= _LARGEST_MOVE:
+            return self.filesystem.move(self.path, target.path)
+        try:
+            with self.open() as source, self.filesystem.open_output_stream(target.path, compression=None) as sink:
+                shutil.copyfileobj(source, sink, _CHUNK)
+        except BaseException:
+            target.delete()  # closing the stream has completed the upload of a part
+            raise
+        return self.delete()
 
     def write_bytes(self, data: bytes) -> None:
         if self.is_local:
@@ -164,6 +178,10 @@ class Location:
     def write_json(self, value: Any) -> None:
         self.write_bytes(json.dumps(value, ensure_ascii=False, indent=1).encode() + b"\n")
 
+    def write_status(self, value: Any) -> None:
+        """JSON that is read while it is rewritten. Arrow asks S3 for a file's size first, so that must not change."""
+        self.write_bytes(json.dumps(value).encode().ljust(_STATUS_BYTES))
+
     def copy_to(self, target: Location) -> None:
         """Copy a file, or a folder's files, each of them whole or not at all."""
         if self.is_folder():
@@ -171,8 +189,7 @@ class Location:
                 file.copy_to(target / posixpath.relpath(file.path, self.path))
             return
         with self.open() as source, target.writing() as sink:
-            while chunk := source.read(_CHUNK):
-                sink.write(chunk)
+            shutil.copyfileobj(source, sink, _CHUNK)
 
     def delete(self) -> None:
         """Remove the file or the folder, if it is there."""

@@ -1,5 +1,7 @@
 import pytest
+from pyarrow import fs
 
+from cnl_ray import files
 from cnl_ray.core.errors import InputError
 from cnl_ray.files import Location, without_secrets
 
@@ -95,3 +97,19 @@ def test_text_without_credentials_is_unchanged(text):
 )
 def test_a_uri_keeps_its_host_and_account(uri, path, child):
     assert (Location.on(None, path, uri) / "a b").uri == child
+
+
+def test_a_file_too_large_for_a_stores_own_copy_is_still_written(tmp_path, monkeypatch):
+    class SmallCopies(fs.LocalFileSystem):
+        def move(self, source, target):
+            assert self.get_file_info(source).size <= 4
+            super().move(source, target)
+
+    monkeypatch.setattr(files, "_LARGEST_MOVE", 4)
+    for name in ("tiny", "a large one"):
+        with Location(SmallCopies(), str(tmp_path / name), origin="store://").writing() as file:
+            file.write(name.encode())
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "tiny": "tiny",
+        "a large one": "a large one",
+    }

@@ -25,7 +25,7 @@ def exact_scores(bench: Bench, sentences: Sequence[Sequence[str]]) -> np.ndarray
     scorer = load_scorer(bench, stride=0)
     file = Location.parse(bench.cache) / f"exact-pll-{fingerprint(identity(bench.job.models['scorer']))}.json"
     known = json.loads(file.read_bytes()) if file.exists() else {}
-    keys = [fingerprint(scorer.subwords.encode(sentence, as_prose=True).ids) for sentence in sentences]
+    keys = [fingerprint(scorer.subwords.encode_prose(sentence).ids) for sentence in sentences]
     missing = [(key, sentence) for key, sentence in zip(keys, sentences, strict=True) if key not in known]
     for start in range(0, len(missing), _CHUNK):
         say(f"exact reference: {len(missing) - start} of {len(sentences)} sentences to go")

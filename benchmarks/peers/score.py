@@ -59,7 +59,7 @@ class Peer(Side):
         self.score(sentences[:1])
 
     def score(self, sentences: Sentences) -> list[float]:
-        encoded = [self.subwords.encode(tokens, as_prose=True) for tokens in sentences]
+        encoded = [self.subwords.encode_prose(tokens) for tokens in sentences]
         copies = [(ids, position) for ids, bounds in encoded for position in range(bounds[0], bounds[-1])]
         budget = min(token_budget(self.device), _MOST_PEER_TOKENS)
         values = map_batches(self._score, copies, [len(ids) for ids, _ in copies], budget)
@@ -85,7 +85,7 @@ def _candidates(bench: Bench, scorer: Scorer) -> Sentences:
     sample = [list(tokens) for tokens in drawn[: bench.size(_CANDIDATES, least=10)] if scorer.fits(tokens)]
     if len(sample) < 2:
         raise InputError(f"{bench.job.root}: has too few candidates to score.")
-    return sorted(sample, key=lambda tokens: len(scorer.subwords.encode(tokens, as_prose=True).ids))
+    return sorted(sample, key=lambda tokens: len(scorer.subwords.encode_prose(tokens).ids))
 
 
 def _gap(first: Any, second: Any) -> float:

@@ -36,7 +36,7 @@ def fine_tune(
     cluster.require_room(workers, resources)
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
     training = space.training.model_copy(update={"zero_stage": zero_stage(space.training, workers)})
-    (scratch / "progress.json").write_json({})
+    (scratch / "progress.json").write_status({})
     trainer = TorchTrainer(
         _train,
         train_loop_config={"step": step, "space": space, "training": training},
@@ -60,7 +60,7 @@ def fine_tune(
     with worker_errors(step.title), progress_bar(step.title, None, "step") as bar:
         fitting = in_background(trainer.fit)  # on the main thread it would take over Ctrl-C, and exit with 0
         while not wait([fitting], timeout=0.5).done:
-            with suppress(OSError, KeyError):
+            with suppress(OSError, KeyError, ValueError):
                 progress = (scratch / "progress.json").read_json()
                 if bar.total is None:
                     bar.reset(progress["steps"])  # the start-up is no guide to the time left

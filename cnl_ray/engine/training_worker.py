@@ -13,6 +13,7 @@ import torch
 
 from cnl_ray.files import Location
 from cnl_ray.models.batching import is_out_of_memory
+from cnl_ray.models.loading import prepared
 from cnl_ray.models.training.loop import fit
 
 _PROGRESS_SECONDS = 2
@@ -20,7 +21,7 @@ _PROGRESS_SECONDS = 2
 
 def train(config: dict[str, Any]) -> None:
     step, space, training = config["step"], config["space"], config["training"]
-    device = ray.train.torch.get_device()
+    device = prepared(ray.train.torch.get_device())
     os.environ["DS_ACCELERATOR"] = device.type  # read when DeepSpeed is imported
     from cnl_ray.models.training.deepspeed_learner import DeepSpeedLearner
 
@@ -59,5 +60,5 @@ class _RayHost:
 
     def tell(self, step: int, steps: int) -> None:
         if self.is_first and time.monotonic() - self.told > _PROGRESS_SECONDS:
-            self.progress.write_json({"step": step, "steps": steps})
+            self.progress.write_status({"step": step, "steps": steps})
             self.told = time.monotonic()

@@ -16,7 +16,14 @@ transformers.logging.disable_progress_bar()
 
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    return prepared(torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def prepared(device: torch.device) -> torch.device:
+    if device.type == "cuda":
+        torch.set_float32_matmul_precision("high")  # TF32
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it builds a plan for every new shape, and ours rarely repeat
+    return device
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:

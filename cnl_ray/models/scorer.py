@@ -50,13 +50,13 @@ class Scorer:
             self.model.base_model.register_forward_hook(self._narrow_output)
 
     def fits(self, tokens: Sequence[str]) -> bool:
-        return len(self.subwords.encode(tokens, as_prose=True).ids) <= position_limit(self.model.config)
+        return len(self.subwords.encode_prose(tokens).ids) <= position_limit(self.model.config)
 
     def score(self, sentences: Sequence[Sequence[str]]) -> list[float]:
         """The mean log-probability of each sentence's subwords."""
         copies, sizes = [], []
         for index, tokens in enumerate(sentences):
-            ids, bounds = self.subwords.encode(tokens, as_prose=True)
+            ids, bounds = self.subwords.encode_prose(tokens)
             first, end = bounds[0], bounds[-1]
             step = min(self.stride or end - first, end - first)
             copies += [_Copy(index, ids, range(start, end, step)) for start in range(first, first + step)]

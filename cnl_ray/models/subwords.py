@@ -36,15 +36,28 @@ class Subwords:
         """At least one subword, and no special one but the unknown."""
         return self._of_text(" " + word)
 
-    def encode(self, words: Sequence[str], as_prose: bool = False) -> Encoded:
-        """`as_prose` spaces punctuation as running text does, for a model that was never tuned on split text."""
-        ids, bounds = list(self.prefix), []
-        attach = as_prose
+    def encode(self, words: Sequence[str]) -> Encoded:
+        return self._framed(" " + word for word in words)
+
+    def encode_prose(self, words: Sequence[str]) -> Encoded:
+        """Punctuation spaced as in running text, for a model that was never tuned on split text.
+
+        SentencePiece starts every text with a space, so there the words that touch are encoded, and bounded, as one.
+        """
+        pieces: list[str] = []
+        attach, must_join = True, self._of_text("a") == self._of_text(" a")
         for word in words:
+            attach = attach or bool(_ATTACHES.fullmatch(word))
+            before = pieces.pop() if attach and must_join and pieces else "" if attach else " "
+            pieces.append(before + word)
+            attach = bool(_OPENS.fullmatch(word))
+        return self._framed(pieces)
+
+    def _framed(self, pieces: Iterable[str]) -> Encoded:
+        ids, bounds = list(self.prefix), []
+        for piece in pieces:
             bounds.append(len(ids))
-            attach = attach or (as_prose and bool(_ATTACHES.fullmatch(word)))
-            ids += self._of_text(word if attach else " " + word)
-            attach = as_prose and bool(_OPENS.fullmatch(word))
+            ids += self._of_text(piece)
         return Encoded(ids + self.suffix, [*bounds, len(ids)])
 
     def text(self, ids: Iterable[int]) -> str:

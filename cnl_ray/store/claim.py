@@ -80,7 +80,7 @@ class Claim:
         return found is not None and found.get("owner") != self._identity["owner"]
 
     def _write(self) -> None:
-        self._file.write_json(self._identity | {"beat": time.time()})
+        self._file.write_status(self._identity | {"beat": time.time()})
 
     def _read(self) -> dict[str, Any] | None:
         try:

@@ -74,6 +74,10 @@ def test_a_pool_that_loses_all_its_nodes_says_so_and_ends(sandbox, tmp_path):
     assert "1 × 1 CPU did not come free in 10 s" in job.output()
 
 
+def test_a_status_file_on_s3_can_be_read_while_it_is_rewritten(sandbox):
+    assert "steps seen: 3" in sandbox.run("python", "tests/faults/racing_job.py", S3(sandbox).uri("run"))
+
+
 def test_the_storage_goes_away(sandbox, models, unbroken, tmp_path):
     s3, run = S3(sandbox), before_generation(unbroken, tmp_path)
     s3.copy(run, s3.uri("run"))

@@ -17,7 +17,6 @@ def test_every_word_gets_subwords_and_none_acts_as_a_marker(tokenizer):
         assert set(subwords.of_word(word)) & set(tokenizer.all_special_ids) <= {tokenizer.unk_token_id}
 
 
-def test_prose_is_spaced_as_running_text(models):
-    tokenizer = load_tokenizer(str(models / "roberta"))
-    encoded = Subwords(tokenizer).encode(["Lisbon", "'s", "mayor", "(", "Ann", ")", "left", "."], as_prose=True)
+def test_prose_is_spaced_as_running_text(tokenizer):
+    encoded = Subwords(tokenizer).encode_prose(["Lisbon", "'s", "mayor", "(", "Ann", ")", "left", "."])
     assert encoded.ids == tokenizer("Lisbon's mayor (Ann) left.")["input_ids"]

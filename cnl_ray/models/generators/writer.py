@@ -36,7 +36,7 @@ class Writer:
         self.settings, self.end_of, self.device = settings, end_of, device
 
     def write(self, passages: Sequence[Sequence[str]], seeds: Sequence[int]) -> list[Written]:
-        encoded = (self.subwords.encode(words, as_prose=True) for words in passages)
+        encoded = (self.subwords.encode_prose(words) for words in passages)
         prompts = [
             Prompt(tuple(ids[: bounds[-1]][-_LONGEST_PROMPT:]), seed)
             for (ids, bounds), seed in zip(encoded, seeds, strict=True)

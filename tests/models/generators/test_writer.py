@@ -24,7 +24,7 @@ def writer(name, end_of=lambda text: text.find(".") + 1, **changes):
 def test_greedy_writing_in_a_batch_equals_the_models_own(writer_model):
     greedy, model = writer(writer_model, top_k=1), AutoModelForCausalLM.from_pretrained(writer_model)
     for passage, written in zip(PASSAGES * 2, greedy.write(PASSAGES * 2, range(6)), strict=True):
-        ids = greedy.subwords.encode(passage, as_prose=True).ids[:-1]
+        ids = greedy.subwords.encode_prose(passage).ids[:-1]
         own = model.generate(torch.tensor([ids]), do_sample=False, max_new_tokens=96)[0, len(ids) :]
         assert written.text
         assert greedy.subwords.text(own.tolist()).startswith(written.text)
