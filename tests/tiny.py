@@ -115,6 +115,7 @@ def tiny_recipe(models, writer_model):
         "tagger__epochs": 12,
         "tagger__head_learning_rate": 1e-2,
         "voter__model": str(models / "roberta"),
+        "voter__count": 1,  # trains beside the tagger even on two cores
         "voter__steps": 150,
         "voter__learning_rate": 1e-2,
         "voter__freeze_embeddings": False,

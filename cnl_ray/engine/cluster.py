@@ -3,7 +3,7 @@
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -61,8 +61,8 @@ def gpus_requested(settings: ResourceSettings, may_grow: bool) -> Iterator[None]
         request_resources(bundles=[])
 
 
-def has_room(workers: Workers, seconds: float) -> bool:
-    group = placement_group([workers.bundle] * workers.number)
+def has_room(pools: Sequence[Workers], seconds: float) -> bool:
+    group = placement_group([workers.bundle for workers in pools for _ in range(workers.number)])
     try:
         return bool(group.wait(seconds))
     finally:
@@ -72,10 +72,10 @@ def has_room(workers: Workers, seconds: float) -> bool:
 def require_room(workers: Workers, settings: ResourceSettings) -> None:
     """Ray waits for ever, and silently, for resources that are gone or that another job holds."""
     first = min(_QUIET_SECONDS, wait_seconds(settings))
-    if has_room(workers, first):
+    if has_room([workers], first):
         return
     log.info(f"Waiting up to {wait_seconds(settings)} s for {workers}.")
-    if not has_room(workers, wait_seconds(settings) - first):
+    if not has_room([workers], wait_seconds(settings) - first):
         raise JobError(
             f"{workers} did not come free in {wait_seconds(settings)} s. Nodes may be gone, or another job may hold "
             "them. Finished work is kept: run the same command later, or raise resources.wait_seconds."

@@ -17,7 +17,7 @@ from ray._private import ray_constants
 
 from cnl_ray.core.errors import JobError
 
-_OBJECT_STORE_BYTES = 200_000_000  # it holds only the few shards that are between two pools
+_OBJECT_STORE_BYTES = max(200, 25 * (os.cpu_count() or 1)) * 10**6  # it holds only a few shards for each actor
 
 
 @contextmanager

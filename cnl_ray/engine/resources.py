@@ -56,10 +56,11 @@ class Planner:
     asked: ResourceSettings
     training: TrainingSettings
     parameters: Mapping[str, int]  # of each model, by role
+    first_nodes: Sequence[Node] = ()  # when the job began
     sources: int = 0
 
     def pools(self, nodes: Sequence[Node], batch: Sequence[Step]) -> list[Pool]:
-        nodes = self.usable(nodes)
+        nodes = self._usable(nodes)
         if batch[0].trains:
             return self._trainings(nodes, batch)
         groups = [[step] for step in batch]
@@ -68,9 +69,12 @@ class Planner:
                 return pools
             cheapest = min(range(len(groups) - 1), key=lambda i: self._cost(groups[i] + groups[i + 1]))
             groups[cheapest : cheapest + 2] = [groups[cheapest] + groups[cheapest + 1]]
-        return [Pool(batch, self._actors(nodes, [batch]))]
+        return [self.fused(nodes, batch)]
 
-    def usable(self, nodes: Sequence[Node]) -> list[Node]:
+    def fused(self, nodes: Sequence[Node], batch: Sequence[Step]) -> Pool:
+        return Pool(batch, self._actors(self._usable(nodes), [batch]))
+
+    def _usable(self, nodes: Sequence[Node]) -> list[Node]:
         nodes = [node for node in nodes if node.cpus >= 1]
         if not nodes:
             raise InputError("the cluster has no node with a CPU. If it scales up on demand, set resources.gpus.")

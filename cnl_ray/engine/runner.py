@@ -1,5 +1,6 @@
 """Runs the steps that are still to do, and records each one that finishes."""
 
+import logging
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -22,17 +23,9 @@ from cnl_ray.engine.worker_errors import worker_errors
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.store.run import Result, RunFolder
 
+log = logging.getLogger(__name__)
+
 _ROOM_SECONDS = 1
-
-
-def still_to_do(steps: Sequence[Step], results: Mapping[str, Result], run: RunFolder) -> list[Step]:
-    """A map that is newer than the run is not caught up on, as long as all that read it are finished."""
-    waiting: list[Step] = []
-    for step in reversed(steps):
-        is_newer = issubclass(step.work, Map) and not run.manifest(step.name)
-        if not run.is_done(results[step.name]) and (not is_newer or any(step in later.needs for later in waiting)):
-            waiting.insert(0, step)
-    return waiting
 
 
 @dataclass(frozen=True)
@@ -94,10 +87,10 @@ class Runner:
         """Side by side where there is room. The plan counts finished ones too, so a resumed job computes alike."""
         running: list[Future[None]] = []
         try:
-            for (step,), workers in self.planner.pools(cluster.nodes(), steps):
+            for (step,), workers in self.planner.pools(self.planner.first_nodes, steps):
                 if step not in waiting:
                     continue
-                while running and not cluster.has_room(workers, _ROOM_SECONDS):
+                while running and not cluster.has_room([workers], _ROOM_SECONDS):
                     running.pop().result()
                 if issubclass(step.work, SmallTrainings):
                     self._stream([step])
@@ -106,8 +99,12 @@ class Runner:
                 running.append(in_background(partial(self._fine_tune, step, workers, placed)))
                 while not placed.is_set() and not wait(running[-1:], _ROOM_SECONDS).done:
                     pass
-        except Exception:
-            wait(running)  # its work is kept, and it must not outlive the claim on the folder
+                if running[-1].done():
+                    running.pop().result()
+        except Exception as error:
+            if running:  # its work is kept, and it must not outlive the claim on the folder
+                log.warning(f"the job ends once its other training is through, because of this: {error}")
+                wait(running)
             raise
         for training in running:
             training.result()

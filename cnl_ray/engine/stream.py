@@ -3,9 +3,9 @@
 import json
 import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -47,25 +47,46 @@ def stream(
     receipts: dict[int, Receipt] = {}
     title = " → ".join(step.title for step in steps)
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    pools = planner.pools(cluster.nodes(), steps)
     with worker_errors(title), progress_bar(title, len(pieces), "model" if steps[0].trains else "shard") as bar:
         while waiting := [{"index": i, "piece": p, "done": {}} for i, p in enumerate(pieces) if i not in receipts]:
-            largest = max((pool.workers for pool in pools), key=lambda workers: workers.gpus)
-            cluster.require_room(largest._replace(number=1), planner.asked)
-            pools = planner.pools(cluster.nodes(), steps)
-            dataset = _dataset(waiting, pools, space, planner.asked, worker)
-            reading = in_background(partial(_collect, dataset, receipts, bar))
-            try:
+            pools = _pools_with_room(steps, planner)
+            with _stopped_on_exit(_dataset(waiting, pools, space, planner.asked, worker)) as dataset:
+                reading = in_background(partial(_collect, dataset, receipts, bar))
                 while not wait([reading], _WATCH_SECONDS).done and _still_fit(pools, planner, steps):
                     pass
                 if reading.done():
                     reading.result()
                     break
-                log.info(f"{title}: the cluster's nodes have changed, so its workers are planned again.")
-            finally:
-                if not reading.done() and dataset._current_executor:  # Ray Data has no public way to stop a stream
-                    dataset._current_executor.shutdown(force=True)
+            log.info(f"{title}: the cluster's nodes have changed, so its workers are planned again.")
     return list(receipts.values())
+
+
+def _pools_with_room(steps: Sequence[Step], planner: Planner) -> list[Pool]:
+    """Waits for a node like those that the job began with. Separate pools need all their room at once."""
+    fused = planner.fused(planner.first_nodes or cluster.nodes(), steps)
+    cluster.require_room(fused.workers._replace(number=1), planner.asked)
+    with suppress(InputError):  # too few nodes are left for `resources.actors`
+        pools = planner.pools(cluster.nodes(), steps)
+        if len(pools) == 1 or cluster.has_room([pool.workers for pool in pools], _WATCH_SECONDS):
+            return pools
+    return [fused]
+
+
+@contextmanager
+def _stopped_on_exit(dataset: ray.data.Dataset) -> Iterator[ray.data.Dataset]:
+    """Ray Data has no public way to stop a stream, and names its executor only after the first block."""
+    create, executors = dataset._create_executor, []
+
+    def noted(*arguments: Any, **options: Any) -> Any:
+        executors.append(create(*arguments, **options))
+        return executors[-1]
+
+    dataset._create_executor = noted
+    try:
+        yield dataset
+    finally:
+        for executor in executors:
+            executor.shutdown(force=True)
 
 
 def _collect(dataset: ray.data.Dataset, receipts: dict[int, Receipt], bar: tqdm) -> None:

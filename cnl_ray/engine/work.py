@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
@@ -62,6 +62,9 @@ class Work:
         """Those of the steps whose rows it takes."""
         folders = [self.space.folder(step) for step in self.step.rows.values()]
         return [shard for split in splits or [""] for folder in folders for shard in shards.list_shards(folder, split)]
+
+    def rows(self, *splits: str) -> Iterator[Row]:
+        return (row for shard in self.shards(*splits) for row in shards.read_table(shard).to_pylist())
 
 
 class Map(Work):

@@ -72,8 +72,8 @@ class Trials:
         self.settings, self.root, self.steps = settings, root, graph.leading_to(graph.add("evaluation", Trial))
         _, self.space = stack.enter_context(model_sources.located(settings, root, self.steps))
         sizes = model_sources.check(self.steps, settings, self.space)
-        self.planner = Planner(settings.resources, settings.training, sizes)
-        self.planner.pools(cluster.nodes(), self.steps)
+        self.planner = Planner(settings.resources, settings.training, sizes, cluster.nodes())
+        self.planner.pools(self.planner.first_nodes, self.steps)
         self.seeds = [settings.seed + offset for offset in range(settings.evaluation.seeds)]
         self._identity = model_sources.identity(self.space.models["evaluation"])
         own = changed_values(settings.evaluation, "seeds", "keep_rates", "with_dev")

@@ -11,7 +11,7 @@ from cnl_ray.engine import cluster
 from cnl_ray.engine.connection import connected
 from cnl_ray.engine.graph import Step, batches
 from cnl_ray.engine.resources import Planner, Pool
-from cnl_ray.engine.runner import Runner, still_to_do
+from cnl_ray.engine.runner import Runner
 from cnl_ray.engine.work import Map
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.inputs import Inputs, survey
@@ -41,13 +41,13 @@ def augment(given: Mapping[str, Any], dry_run: bool = False) -> dict[str, Any]:
         working = [batch for batch in batches(steps) if batch[0].trains or issubclass(batch[0].work, Map)]
 
         def planned(sizes: Mapping[str, int]) -> tuple[Planner, list[Pool]]:
-            planner = Planner(settings.resources, settings.training, sizes, inputs.profile.sources)
-            return planner, [pool for batch in working for pool in planner.pools(cluster.nodes(), batch)]
+            planner = Planner(settings.resources, settings.training, sizes, cluster.nodes(), inputs.profile.sources)
+            return planner, [pool for batch in working for pool in planner.pools(planner.first_nodes, batch)]
 
         planned({})  # refuses what cannot fit before any download
         identities = {role: model_sources.identity(model) for role, model in space.models.items()}
         results = _results(settings, steps, inputs, identities, space, run)
-        waiting = still_to_do(steps, results, run)
+        waiting = first_release.caught_up([step for step in steps if not run.is_done(results[step.name])], run)
         busy = [step for batch in working if dry_run or set(batch) & set(waiting) for step in batch]
         planner, pools = planned(model_sources.check(busy, settings, space, inputs.profile.entity_labels))
         if dry_run:

@@ -25,6 +25,7 @@ _TEMPLATES = ("generation.plain", "generation.fused", "generation.new_mentions")
 _SAMPLES = (*_TEMPLATES, "writer.samples", "mentions.samples")
 _CANDIDATES_A_SENTENCE = 2.5  # to make for each that the user asks for
 _SAMPLES_FOR_NAMES = 2
+_HARVEST_FOR_TEXT = 1000
 _EXAMPLE_SAMPLES = {"generation.plain": 2, "generation.fused": 1}
 
 
@@ -57,7 +58,7 @@ def preset_of(given: Mapping[str, Any], stored: Mapping[str, Any], run: RunFolde
         log.info(f"Preset: {preset}, as the run was begun. --preset chooses another.")
     today, kept = resolve({"preset": preset}).flat(), {}
     if stored.get("preset") == preset:
-        kept = ADDED | run.manifest("preset").get("values", first_release.preset_values(preset))
+        kept = ADDED | run.manifest("preset").get("values", first_release.PRESETS.get(preset, {}))
     if older := [f"{key} = {value}" for key, value in kept.items() if key not in given and value != today.get(key)]:
         log.info(f"The run keeps the defaults that it was begun with: {', '.join(older)}. A new --out takes today's.")
     return preset, today | kept
@@ -68,10 +69,14 @@ def settle(given: Mapping[str, Any], defaults: Mapping[str, Any], inputs: Inputs
     language = settings.language
     if language == "auto" and (detected := detect_language(inputs.profile.words)):
         log.info(f"Language: {(language := detected)}, judged by the stop words. --language sets another.")
-    may_do_without = settings.generation.samples and settings.writer.samples and given.keys().isdisjoint(_TEMPLATES)
-    if may_do_without and language != "auto" and not _generator_knows(language, settings):
+    if given.get("harvest.as_silver") is False and "harvest.sentences" not in given and not settings.harvest.sentences:
+        log.info(f"The text is to give sources, so harvest.sentences is set to {_HARVEST_FOR_TEXT}.")
+        settings = settings.changed({"harvest.sentences": _HARVEST_FOR_TEXT})
+    without = settings.changed(dict.fromkeys(_TEMPLATES, 0))
+    are_optional = settings.preset in ("cpu", "gpu") and given.keys().isdisjoint(_TEMPLATES) and recipe(without)
+    if are_optional and without != settings and language != "auto" and not _generator_knows(language, settings):
         log.info(f"{settings.generator.model} does not know {language}, so templates and fusion are left out.")
-        settings = settings.changed(dict.fromkeys(_TEMPLATES, 0))
+        settings = without
     settings = _with_enough_samples(settings, inputs)
     if not (steps := recipe(settings)):
         raise InputError("every strategy has 0 samples: nothing to do. Set generation.plain or writer.samples.")

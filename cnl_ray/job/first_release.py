@@ -5,17 +5,21 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from cnl_ray.config import ADDED, Settings
+from cnl_ray.config import Settings
 from cnl_ray.core.seeding import fingerprint
+from cnl_ray.engine.graph import Step
+from cnl_ray.store.run import RunFolder
 
 # Those runs did not record their preset's values. These are the ones that have changed since.
 _CPU = {"generation.plain": 0, "generation.fused": 0, "check.mode": "relabel", "harvest.sentences": 1000}
-_PRESETS: dict[str, dict[str, Any]] = {"quick": {"generation.fused": 3}, "cpu": _CPU, "gpu": _CPU}
+PRESETS: dict[str, dict[str, Any]] = {"quick": {"generation.fused": 3}, "cpu": _CPU, "gpu": _CPU}
 _SCORED = {"text-score": "text-label", "write-score": "write-label", "replace-score": "replace", "score": "check"}
 
 
-def preset_values(preset: str) -> dict[str, Any]:
-    return ADDED | _PRESETS.get(preset, {})
+def caught_up(waiting: list[Step], run: RunFolder) -> list[Step]:
+    """`retrieve` was a part of `fuse`, so a run that has fused needs none."""
+    has_fused = not run.manifest("retrieve") and all(step.name != "fuse" for step in waiting)
+    return [step for step in waiting if step.name != "retrieve" or not has_fused]
 
 
 def changed_values(section: BaseModel, *without: str) -> dict[str, object]:

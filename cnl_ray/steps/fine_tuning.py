@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.seeding import rng_for, sample_stream
 from cnl_ray.engine.work import Training, Work
-from cnl_ray.store import shards
 from cnl_ray.store.shards import Row
 
 if TYPE_CHECKING:
@@ -20,8 +19,7 @@ _MOST_DEV_SENTENCES = 2000
 
 def sample_rows(work: Work, role: str, split: str, most: int) -> list[Row]:
     """The rows that a model learns from, or a seeded sample where there are more."""
-    rows = (row for shard in work.shards(split) for row in shards.read_table(shard).to_pylist())
-    usable = (row for row in rows if row.get("left_out") in (None, "no_entities") and not row.get("reason"))
+    usable = (row for row in work.rows(split) if row.get("left_out") in (None, "no_entities") and not row.get("reason"))
     return sample_stream(usable, most, rng_for(work.options.seed, role, split))
 
 

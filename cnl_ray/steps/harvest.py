@@ -20,7 +20,7 @@ class Harvest(Barrier):
         """Holds the best rows so far, never all."""
         profile, known = Profile.load(self.result("gold")), set(corpus_keys(self).tolist())
         best: list[tuple[float, int, Row]] = []
-        for row in (row for shard in self.shards() for row in shards.read_table(shard).to_pylist()):
+        for row in self.rows():
             if row["reason"] or row["key"] in known or row["doubt"] > self.options.selection.max_doubt:
                 continue
             if profile.labels.keys() >= set(cnlc.encode(Sentence.from_row(row))):  # the generator has no other tags

@@ -19,8 +19,7 @@ class Mentions(Source):
     inputs = ("names",)
 
     def __call__(self, inputs: Inputs) -> int:
-        rows = (row for shard in self.shards("train") for row in shards.read_table(shard).to_pylist())
-        sources, count = (Sentence.from_row(row) for row in rows if not row["left_out"]), 0
+        sources, count = (Sentence.from_row(row) for row in self.rows("train") if not row["left_out"]), 0
         for kind, sentences in ((_MENTIONS, sources), (_NAMES, inputs.names())):
             mentions = [mention.to_row() for mention in _sample_mentions(sentences)]
             shards.write_rows(mentions, shards.SENTENCES, self.folder / f"{kind}.parquet")

@@ -7,7 +7,6 @@ from cnl_ray.core import cnlc
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.steps.fine_tuning import FineTuning
-from cnl_ray.store import shards
 from cnl_ray.store.profile import Profile
 
 
@@ -28,7 +27,7 @@ class TrainTagger(FineTuning):
         from cnl_ray.models.taggers.span_head import span_classes
         from cnl_ray.models.taggers.tagger_task import TaggerTask
 
-        gold = map(Sentence.from_row, shards.read_rows(self.result("gold"), "train"))
+        gold = map(Sentence.from_row, self.rows("train"))
         classes = span_classes(gold) if self.options.tagger.span_head else None
         torch.manual_seed(seed_for(self.options.seed, "tagger"))  # the new head starts alike on every worker
         task = TaggerTask(self.space.pretrained("tagger"), Profile.load(self.result("gold")).entity_labels, classes)

@@ -14,7 +14,7 @@ from cnl_ray.store.shards import Row
 class Write(Sampling):
     settings = ("writer", "selection.rare_boost", "seed")
     models = {"writer": "causal"}
-    strategy, cost, least_gpu = "continuation", 4.0, 0.5
+    strategy, cost, least_gpu = "continuation", 3.0, 0.5
 
     def load(self) -> None:
         from cnl_ray.models.generators.writer import Writer

@@ -87,6 +87,7 @@ class RunFolder:
         return dict(stored["result"]) if current and stored["silver"] == digest(self.silver) else None
 
     def record(self, name: str, **facts: Any) -> None:
+        self._confirm()
         self._manifest_file(name).write_json({"format_version": FORMAT_VERSION} | facts)
 
     @contextmanager

@@ -26,7 +26,7 @@ def settings(**changes):
 
 
 def by_batch(nodes, settings, sizes, sources=200):
-    planner = Planner(settings.resources, settings.training, sizes, sources)
+    planner = Planner(settings.resources, settings.training, sizes, nodes, sources)
     working = [batch for batch in batches(recipe(settings)) if batch[0].trains or issubclass(batch[0].work, Map)]
     return [planner.pools(nodes, batch) for batch in working]
 

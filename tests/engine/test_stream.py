@@ -6,6 +6,7 @@ import pytest
 import ray
 
 from cnl_ray import InputError
+from cnl_ray.engine import stream as streaming
 from cnl_ray.engine.resources import Planner, Pool, Workers
 from cnl_ray.engine.stream import stream
 from cnl_ray.files import Location
@@ -44,3 +45,26 @@ def test_a_failure_at_the_start_reaches_the_driver_with_its_cause(run):
     (run / "work/embed/train-00000.parquet").write_bytes(b"cut off")
     with pytest.raises(InputError, match=r"train-00000\.parquet: a damaged shard"):
         in_two_pools(run)
+
+
+def test_a_stream_that_is_planned_again_before_its_first_shard_gives_its_room_back(run, finished, monkeypatch):
+    changes = iter([False])
+    monkeypatch.setattr(streaming, "_still_fit", lambda *_: next(changes, True))
+    built, dataset = [], streaming._dataset
+    monkeypatch.setattr(streaming, "_dataset", lambda *given: built.append(given[1]) or dataset(*given))
+    in_two_pools(run)
+    assert list(map(len, built)) == [2, 2]
+    assert contents(run / "work/score") == contents(finished / "work/score")
+
+
+def test_separate_pools_are_fused_where_another_job_holds_their_room(run):
+    settings, steps, _ = opened(run)
+    group = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"] - 1}])
+    try:
+        assert group.wait(30)
+        pools = streaming._pools_with_room(
+            [steps[name] for name in NAMES], TwoPools(settings.resources, settings.training, {})
+        )
+    finally:
+        ray.util.remove_placement_group(group)
+    assert [pool.name for pool in pools] == [" + ".join(NAMES)]

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pandas
 import pytest
+import ray
 
 import cnl_ray
 from cnl_ray import Sentence
@@ -12,7 +13,7 @@ from cnl_ray.cli import main
 from cnl_ray.core import metrics
 from cnl_ray.core.filters import text_key
 from cnl_ray.steps.fine_tuning import sample_rows
-from tests.runs import copy_run, opened, rows, steps_run
+from tests.runs import copy_run, manifest, opened, rows, steps_run
 from tests.tiny import as_arguments, example, tiny_recipe, tiny_settings
 
 NAME = ("Quillon", "Vexmoor")
@@ -66,6 +67,13 @@ def test_every_strategy_gives_silver_and_no_row_vanishes(recipe):
     assert {"too_long", "uncertain_labels", "low_fluency", "low_value"} <= report["funnel"]["rejected"].keys()
     assert all(row["entities"] and not Sentence.from_row(row).crosses for row in rows(recipe / "silver"))
     assert all(row["pll"] < 0 for row in rows(recipe / "silver"))
+
+
+def test_the_tagger_and_the_voter_train_side_by_side(recipe):
+    if ray.cluster_resources()["CPU"] < 2:
+        pytest.skip("needs two CPUs")
+    ends = {name: (recipe / f"manifests/{name}.json").stat().st_mtime for name in ("tagger", "voters")}
+    assert ends["voters"] - manifest(recipe, "voters")["seconds"] < ends["tagger"]
 
 
 def test_unlabelled_text_gets_its_true_labels_mostly(recipe):
