@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import io
 import json
-import math
 import sys
 import unicodedata
 from collections import Counter
@@ -13,8 +12,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from cnl_ray import formats
+from cnl_ray.cli import inputs
 from cnl_ray.core.eligibility import MAX_DEPTH, MAX_WORDS, left_out_reason
 from cnl_ray.core.errors import InputError
+from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.statistics import CorpusStatistics
 from cnl_ray.files import without_secrets
 
@@ -26,42 +27,59 @@ _REASONS = {
     "incomplete_labels": "an entity that spans cannot hold",
 }
 _MATRIX_COLUMNS = 12
+_EXAMPLE_TOKENS = 20
+_EXAMPLE_ENTITIES = 4
 
 
 class _Errors(formats.Problems):
     """Reads on after a bad record so as to find them all, but calls each an error."""
 
-    def announce(self, fault: str) -> None:
-        print(f"error: {fault}", file=sys.stderr)
+    def announce(self, place: object, fault: str) -> None:
+        print(f"error: {place}: {fault}", file=sys.stderr)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("path", metavar="PATH", help="a file, a folder or a quoted glob; local or a URI")
-    parser.add_argument("--format", metavar="FORMAT", help=f"{', '.join(formats.FORMATS)} (default: by content)")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=inputs.PATH_HELP)
+    inputs.add_arguments(parser)
     parser.add_argument("--skip-invalid", action="store_true", help="list bad records as warnings, and exit with 0")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    problems = (formats.Problems if arguments.skip_invalid else _Errors)(skip_invalid=True, logged_per_kind=math.inf)
+    problems = (formats.Problems if arguments.skip_invalid else _Errors)(skip_invalid=True)
     statistics, reasons = CorpusStatistics(), Counter[str | None]()
-    for sentence in formats.read(arguments.path, arguments.format, problems=problems):
+    examples: dict[str, Sentence] = {}
+    for sentence in inputs.read(arguments.paths, arguments, problems):
+        reading = next(reversed(problems.readings))
+        if reading not in examples or (sentence.entities and not examples[reading].entities):
+            examples[reading] = sentence
         statistics.add(sentence)
         reasons[left_out_reason(sentence)] += 1
     usable = reasons.pop(None, 0)
     result = statistics.to_json() | {"usable": usable, "left_out": dict(reasons), "problems": problems.to_json()}
+    result["readings"] = [
+        {"file": file, "read_as": reading, "example": _example(examples[reading]) if reading in examples else None}
+        for reading, file in problems.readings.items()
+    ]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # labels in any script, on any terminal
-    print(json.dumps(result, indent=1) if arguments.json else _describe(result))
+    print(json.dumps(result, indent=1) if arguments.json else _describe(result, arguments.role))
     if problems.skipped and not arguments.skip_invalid:
         raise InputError(
-            f"{without_secrets(arguments.path)}: invalid records: {problems.skipped:,}. "
+            f"{without_secrets(', '.join(arguments.paths))}: invalid records: {problems.skipped:,}. "
             "Fix them, or pass --skip-invalid to go on without them."
         )
     return 0
 
 
-def _describe(result: dict[str, Any]) -> str:
+def _example(sentence: Sentence) -> str:
+    """Its tokens, then its entities, so that a wrong column or a cut word shows at a glance."""
+    tokens = " | ".join(sentence.tokens[:_EXAMPLE_TOKENS]) + " …" * (len(sentence.tokens) > _EXAMPLE_TOKENS)
+    entities = [f"[{' '.join(sentence.words(e))}] {e.type}" for e in sentence.entities[:_EXAMPLE_ENTITIES]]
+    return f"{tokens}  →  {', '.join(entities)}" if entities else tokens
+
+
+def _describe(result: dict[str, Any], role: str) -> str:
     totals = ("sentences", "tokens", "entities", "nested_sentences", "nested_entities", "max_depth")
     problems = result["problems"]
     tables: list[Sequence[Sequence[Any]]] = [
@@ -73,10 +91,16 @@ def _describe(result: dict[str, Any]) -> str:
             ("Augmentation", "Sentences"),
             ("usable as sources", result["usable"]),
             *((f"left out: {_REASONS.get(reason, reason)}", count) for reason, count in result["left_out"].items()),
-        ],
+        ]
+        if role == "corpus"
+        else [],
         [("Invalid records", problems["skipped"]), ("Warnings", sum(problems["warning_counts"].values()))],
     ]
-    return "\n\n".join(_table(rows) for rows in tables if len(rows) > 1)
+    readings = [
+        f"{reading['file']} was read as {reading['read_as']}" + (f"\n  {text}" if (text := reading["example"]) else "")
+        for reading in result["readings"]
+    ]
+    return "\n\n".join([*readings, *(_table(rows) for rows in tables if len(rows) > 1)])
 
 
 def _matrix(matrix: dict[str, dict[str, int]]) -> list[Sequence[Any]]:

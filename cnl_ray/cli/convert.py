@@ -5,21 +5,23 @@ from __future__ import annotations
 import argparse
 
 from cnl_ray import formats
+from cnl_ray.cli import inputs
 from cnl_ray.files import without_secrets
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("input", metavar="IN", help="a file, a folder or a quoted glob; local or a URI")
-    parser.add_argument("output", metavar="OUT", help="the file to write, or the folder for brat")
+    parser.add_argument("inputs", nargs="+", metavar="IN", help=inputs.PATH_HELP)
+    parser.add_argument("output", metavar="OUT", help="the file to write, or the folder for brat and datasets")
     parser.add_argument("--to", required=True, metavar="FORMAT", help=f"one of {', '.join(formats.FORMATS)}")
-    parser.add_argument("--format", metavar="FORMAT", help="the format of IN (default: recognised by content)")
+    inputs.add_arguments(parser)
     parser.add_argument("--skip-invalid", action="store_true", help="go on without bad records, and list them")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
 
 
 def run(arguments: argparse.Namespace) -> int:
     problems = formats.Problems(skip_invalid=arguments.skip_invalid)
-    sentences = formats.read(arguments.input, arguments.format, problems=problems)
+    read = inputs.read_splits if arguments.to == "datasets" else inputs.read
+    sentences = read(arguments.inputs, arguments, problems)
     count = formats.write(sentences, arguments.output, arguments.to, overwrite=arguments.overwrite)
     counts = {"Invalid records skipped": problems.skipped, "Warnings about the input": problems.warnings.total()}
     notes = "".join(f" {what}: {number:,}." for what, number in counts.items() if number)

@@ -68,6 +68,8 @@ class Sentence:
     @property
     def depth(self) -> int:
         """The most entities that cover any one token."""
+        if len(self.entities) < 2:
+            return len(self.entities)
         edges = sorted([(e.start, 1) for e in self.entities] + [(e.end, -1) for e in self.entities])
         deepest = covering = 0
         for _, change in edges:

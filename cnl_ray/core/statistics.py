@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,14 +21,21 @@ class CorpusStatistics:
     nestings: Counter[tuple[str, str]] = field(default_factory=Counter)  # by (outside, inside) type
 
     def add(self, sentence: Sentence) -> None:
-        pairs = sentence.nestings()
         self.sentences += 1
         self.tokens += len(sentence.tokens)
-        self.nested_sentences += bool(pairs)
-        self.nested_entities += len({entity for pair in pairs for entity in pair})
-        self.types.update(entity.type for entity in sentence.entities)
-        self.depths[sentence.depth] += 1
-        self.nestings.update((outer.type, inner.type) for outer, inner in pairs)
+        self.depths[depth := sentence.depth] += 1
+        for entity in sentence.entities:
+            self.types[entity.type] += 1
+        if depth > 1 and (pairs := sentence.nestings()):
+            self.nested_sentences += 1
+            self.nested_entities += len({entity for pair in pairs for entity in pair})
+            self.nestings.update((outer.type, inner.type) for outer, inner in pairs)
+
+    def counting(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+        """The same sentences, each added as it passes."""
+        for sentence in sentences:
+            self.add(sentence)
+            yield sentence
 
     def to_json(self) -> dict[str, Any]:
         matrix: dict[str, dict[str, int]] = {}

@@ -1,15 +1,13 @@
 """Values from a user's record, checked one at a time."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from cnl_ray.formats.limits import MAX_ENTITIES, MAX_LABEL_CHARACTERS
-from cnl_ray.formats.problems import Invalid, Place, shown
+from cnl_ray.formats.limits import MAX_LABEL_CHARACTERS
+from cnl_ray.formats.problems import Invalid, shown
 
 Record = dict[str, Any]
 _Item = TypeVar("_Item")
@@ -24,19 +22,6 @@ def required(record: object, *names: str) -> Any:
         if name in record:
             return record[name]
     raise Invalid(f"{names[0]!r} is missing from an object with the keys {shown(list(record))}.")
-
-
-def span_list(record: Record, place: Place, *names: str) -> list[Any]:
-    value = required(record, *names)
-    if value is None:
-        place.warn("null_entities", f"{names[0]!r} is null; read as no entities.")
-    if value is None or value == {}:
-        return []
-    if not isinstance(value, list):
-        raise Invalid(f"{names[0]!r} must be a list, not {shown(value)}.")
-    if len(value) > MAX_ENTITIES:
-        raise Invalid(f"{len(value):,} entities in one record; the limit is {MAX_ENTITIES:,}.")
-    return value
 
 
 def each(parse: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
@@ -74,6 +59,23 @@ def text(value: object, name: str) -> str:
     return value
 
 
+def tokens(value: Any) -> list[str]:
+    if not isinstance(value, list):
+        raise Invalid(f"the tokens must be a list of strings, not {shown(value)}.")
+    try:
+        text(" ".join(value), "a token")
+    except TypeError:
+        wrong = next(token for token in value if not isinstance(token, str))
+        raise Invalid(f"a token must be text, not {shown(wrong)}.") from None
+    return value
+
+
+def flag(record: Record, name: str) -> bool:
+    if (value := record.get(name)) not in (None, False, True):
+        raise Invalid(f"{name!r} must be true or false, not {shown(value)}.")
+    return bool(value)
+
+
 def label(value: object) -> str:
     return _label(str(value) if type(value) is int else text(value, "a label"))
 
@@ -95,12 +97,3 @@ def identifier(record: Record, *names: str) -> str | None:
         if (value := record.get(name)) not in (None, ""):
             return text(str(value), name)
     return None
-
-
-def same_text(first: str, second: str) -> bool:
-    """Tools quote a span with its spaces and line breaks changed."""
-    return first == second or _squeezed(first) == _squeezed(second)
-
-
-def _squeezed(value: str) -> str:
-    return unicodedata.normalize("NFC", "".join(value.replace("\\n", "").replace("\\r", "").split()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from cnl_ray.core.errors import InputError
 log = logging.getLogger("cnl_ray")
 
 MAX_LISTED = 1000
+_PLACES_SHOWN = 3
+_PARTICULARS = re.compile(r"""(?<!\w)(['"]).*?(?:\1(?!\w)|…)|\(.*?\)|\d+""")  # what differs between like messages
 
 
 class Invalid(Exception):
@@ -30,19 +33,18 @@ class Problems:
 
     skip_invalid: bool = False
     quiet: bool = False
-    logged_per_kind: float = 20
-    skipped: int = field(default=0, init=False)
-    warnings: Counter[str] = field(default_factory=Counter, init=False)
-    _faults: list[dict[str, Any]] = field(default_factory=list, init=False, repr=False)
-    _warnings: list[dict[str, Any]] = field(default_factory=list, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.skipped = 0
+        self.warnings = Counter[str]()
+        self.readings: dict[str, str] = {}  # each way in which files were read, with the first such file
+        self._listed: dict[str, list[dict[str, Any]]] = {"invalid": [], "warnings": []}
+        self._untold: dict[str, _Warning] = {}
 
     def warn(self, place: Place, kind: str, message: str) -> None:
         self.warnings[kind] += 1
-        if len(self._warnings) < MAX_LISTED:
-            self._warnings.append(place.to_json() | {"kind": kind, "message": message})
-        if not self.quiet and self.warnings[kind] <= self.logged_per_kind:
-            last = self.warnings[kind] == self.logged_per_kind
-            log.warning("%s: %s%s", place, message, " `cnl-ray check` lists any more of this kind." if last else "")
+        self._list("warnings", place, kind=kind, message=message)
+        self._hold(place, message)
 
     def reject(self, faults: list[tuple[Place, str]]) -> None:
         """Stop at a bad record, or count it as skipped."""
@@ -50,21 +52,41 @@ class Problems:
             raise InputError("{}: {}".format(*faults[0])) from None
         self.skipped += 1
         for place, message in faults:
-            if len(self._faults) < MAX_LISTED:
-                self._faults.append(place.to_json() | {"message": message})
-            self.announce(f"{place}: {message}")
+            self._list("invalid", place, message=message)
+            self.announce(place, message)
 
-    def announce(self, fault: str) -> None:
-        if not self.quiet:
-            log.warning("%s Skipped.", fault)
+    def announce(self, place: Place, fault: str) -> None:
+        self._hold(place, f"{fault} Skipped.")
+
+    def tell(self) -> None:
+        """Log the warnings so far: one that repeats once, with its count and its first places."""
+        for warning in self._untold.values():
+            (first, *others), count = warning.places, warning.count
+            also = f"; also at {', '.join(map(str, others))}{', …' * (count > _PLACES_SHOWN)}" if others else ""
+            log.warning("%s: %s%s", first, warning.message, f" ({count:,} times{also})" if count > 1 else "")
+        self._untold.clear()
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "skipped": self.skipped,
-            "invalid": list(self._faults),
-            "warning_counts": dict(self.warnings),
-            "warnings": list(self._warnings),
-        }
+        return {"skipped": self.skipped, "warning_counts": dict(self.warnings)} | self._listed
+
+    def _list(self, name: str, place: Place, **facts: str) -> None:
+        if len(self._listed[name]) < MAX_LISTED:
+            record = {"record": place.record} if place.record else {}
+            self._listed[name].append({"file": place.file, "line": place.line} | record | facts)
+
+    def _hold(self, place: Place, message: str) -> None:
+        if not self.quiet:
+            warning = self._untold.setdefault(_PARTICULARS.sub("", message), _Warning(message))
+            warning.count += 1
+            if len(warning.places) < _PLACES_SHOWN and place not in warning.places:
+                warning.places.append(place)
+
+
+@dataclass
+class _Warning:
+    message: str
+    places: list[Place] = field(default_factory=list)
+    count: int = 0
 
 
 class Place(NamedTuple):
@@ -79,13 +101,13 @@ class Place(NamedTuple):
         return self.file + (f":{self.line}" if self.line else "") + (f": record {self.record}" if self.record else "")
 
     def at(self, line: int | None, record: int | None = None) -> Place:
-        return Place(self.problems, self.file, line, record) if line else self
+        return Place(self.problems, self.file, line, record) if line or record else self
+
+    def read_as(self, description: str) -> None:
+        self.problems.readings.setdefault(description, self.file)
 
     def warn(self, kind: str, message: str) -> None:
         self.problems.warn(self, kind, message)
 
     def reject(self, error: Invalid) -> None:
         self.problems.reject([(self, c) if isinstance(c, str) else (self.at(c[0]), c[1]) for c in error.args])
-
-    def to_json(self) -> dict[str, Any]:
-        return {"file": self.file, "line": self.line} | ({"record": self.record} if self.record else {})

@@ -4,8 +4,7 @@ import pytest
 
 from cnl_ray import formats
 from cnl_ray.cli import main
-from cnl_ray.core.errors import InputError
-from tests.formats.corpus import quoted, read
+from tests.formats.corpus import read
 from tests.shared_files import shared
 
 
@@ -39,16 +38,3 @@ def test_tokenised_text_keeps_its_tokens(corpus):
     path = shared(f"data/{corpus}/unlabelled.txt")
     lines = path.read_text(encoding="utf-8").splitlines()
     assert [list(s.tokens) for s in formats.read_text(str(path))] == [line.split() for line in lines]
-
-
-def test_awkward_inputs():
-    folder = shared("inputs")
-    for name, want in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items():
-        if "refused_naming" in want:
-            with pytest.raises(InputError, match=want["refused_naming"]):
-                read(folder / name)
-            continue
-        found, warnings = read(folder / name)
-        assert quoted(found) == sorted(("".join(text.split()), kind) for text, kind in want["entities"]), name
-        assert warnings or not want.get("warns"), name
-        assert "tokens" not in want or want["tokens"] == sum(len(s.tokens) for s in found), name

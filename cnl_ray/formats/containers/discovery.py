@@ -1,0 +1,65 @@
+"""From a path that the user gave to the files it means."""
+
+import glob
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pyarrow.fs import FileType
+
+from cnl_ray.core.errors import InputError
+from cnl_ray.files import Location, without_secrets
+from cnl_ray.formats.containers.source import Source
+from cnl_ray.formats.options import Options
+from cnl_ray.formats.problems import Place, Problems
+
+
+def find_sources(path: str, options: Options, problems: Problems) -> list[Source]:
+    """The files of a file, folder or glob, in name order."""
+    name = without_secrets(path)
+    if not path or "\0" in path:
+        raise InputError(f"{name!r} is not a path.")
+    try:
+        root = Location.parse(path)
+        kind = root.info().type
+        if kind == FileType.File:
+            return [Source(root, Place(problems, name), options, alone=True)]
+        if kind == FileType.Unknown:
+            raise InputError(f"{name}: this is a pipe or a device; save its content to a file first.")
+        if kind == FileType.NotFound and not glob.has_magic(root.path):
+            raise InputError(f"{name}: no such file or folder.")
+        files = {file.path: file for file in (_files(root) if kind == FileType.Directory else _glob(root))}
+    except (OSError, UnicodeError) as error:
+        raise InputError(without_secrets(f"{name}: cannot be read: {error}")) from None
+    if not files:
+        raise InputError(f"{name}: {'the folder has no files' if kind == FileType.Directory else 'no file matches'}.")
+    relative = root.is_local and "://" not in path and not path.startswith(("/", "~"))
+    return [
+        Source(files[key], Place(problems, posixpath.relpath(key) if relative else str(files[key])), options)
+        for key in sorted(files)
+    ]
+
+
+def _files(folder: Location) -> Iterator[Location]:
+    if (folder / "run.json").exists() and (folder / "silver").is_folder():
+        raise InputError(f"{folder}: this is a whole run folder; its sentences are in {folder / 'silver'}/.")
+    for entry in folder.entries():
+        if entry.base_name.startswith(".") or entry.base_name == "__MACOSX":
+            continue
+        if entry.type == FileType.Directory:
+            yield from _files(folder / entry.base_name)
+        elif entry.is_file:
+            yield folder / entry.base_name
+
+
+def _glob(pattern: Location) -> Iterator[Location]:
+    from fsspec.implementations.arrow import ArrowFSWrapper
+
+    folder = pattern
+    while not folder.exists() and folder.name:  # a folder that exists is meant literally, as "data [1]" is
+        folder = folder.parent
+    rest = re.sub(r"\*\*(?=[^/])|(?<=[^/])\*\*", "*", pattern.path.removeprefix(folder.path))
+    for path in ArrowFSWrapper(folder.filesystem).glob(glob.escape(folder.path) + rest):
+        if "/." not in "/" + path.removeprefix(folder.path):
+            yield from _files(match) if (match := replace(folder, path=path)).is_folder() else [match]

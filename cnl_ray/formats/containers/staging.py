@@ -1,0 +1,94 @@
+"""Exports that appear whole or not at all, and replace nothing unasked."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyarrow.fs import FileType
+
+from cnl_ray.core.errors import InputError
+from cnl_ray.files import Location
+
+
+@contextmanager
+def staged(path: str, overwrite: bool, is_export: Callable[[Location], bool] | None) -> Iterator[Path]:
+    """A local path to write a file or a folder to; it is published, with any files beside it, on success.
+
+    `is_export` is given for a folder format, and tells whether a folder holds nothing but that format.
+    """
+    target = Location.parse(path)
+    if target.is_local:
+        target = Location.parse(os.path.realpath(target.path))
+    try:
+        _check_free(target, overwrite, is_export)
+        if target.is_local:
+            Path(target.parent.path).mkdir(parents=True, exist_ok=True)
+        # On a local disk the stage lies beside the target, so that publishing is a rename.
+        stage = tempfile.TemporaryDirectory(".partial", ".", target.parent.path if target.is_local else None)
+    except OSError as error:
+        raise InputError(f"{target}: cannot write here: {error.strerror or error}.") from None
+    with stage:
+        folder = Path(stage.name, "new")
+        folder.mkdir()
+        yield folder / target.name
+        written = sorted(folder.iterdir(), key=lambda file: file.name == target.name)  # the corpus comes last
+        for file in written:
+            _check_free(target.parent / file.name, overwrite, is_export)
+        for file in written:
+            if target.is_local:
+                _rename(file, Path(target.parent.path, file.name), Path(stage.name, "old"))
+            else:
+                _upload(file, target.parent / file.name)
+
+
+def _check_free(target: Location, overwrite: bool, is_export: Callable[[Location], bool] | None) -> None:
+    kind = target.info().type
+    if kind == FileType.NotFound:
+        return
+    if kind != (FileType.Directory if is_export else FileType.File):
+        raise InputError(f"{target}: this format needs a {'folder' if is_export else 'file'}; choose another name.")
+    if is_export and not target.entries():
+        return
+    if is_export and not is_export(target):
+        raise InputError(f"{target}: the folder holds other files, so it is never replaced; choose another name.")
+    if not overwrite:
+        raise InputError(f"{target} exists already; choose another name or pass --overwrite.")
+
+
+def _rename(new: Path, target: Path, old: Path) -> None:
+    if new.is_file():
+        with new.open("r+b") as file:
+            os.fsync(file.fileno())
+    elif target.exists():
+        target.rename(old)
+    try:
+        new.replace(target)
+    except BaseException:
+        if old.exists():
+            old.rename(target)
+        raise
+
+
+def _upload(new: Path, target: Location) -> None:
+    if new.is_file():
+        Location.parse(new).copy_to(target)
+        return
+    # Object stores cannot rename a folder: upload it under a hidden name, then move its files on the server.
+    hidden = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.partial"
+    try:
+        hidden.filesystem.create_dir(hidden.path)
+        for file in new.iterdir():
+            (hidden / file.name).write_bytes(file.read_bytes())
+        target.delete()
+        try:
+            target.filesystem.create_dir(target.path)
+            for file in new.iterdir():
+                target.filesystem.move((hidden / file.name).path, (target / file.name).path)
+        except BaseException:
+            target.delete()
+            raise
+    finally:
+        hidden.delete()

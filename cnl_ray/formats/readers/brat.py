@@ -1,0 +1,65 @@
+"""brat's standoff format: a `.txt` and an `.ann` file for each document."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+
+from cnl_ray.formats import fields
+from cnl_ray.formats.containers import json_files
+from cnl_ray.formats.containers.source import Source
+from cnl_ray.formats.limits import MAX_ENTITIES
+from cnl_ray.formats.problems import Invalid, shown
+from cnl_ray.formats.text.documents import Document, Item
+from cnl_ray.formats.text.offsets import Span
+from cnl_ray.formats.text.segmentation import located
+
+SENTENCES = ".cnl-ray"  # our exports keep each line's tokens in a third file, which brat ignores
+_TEXT_BOUND = re.compile(r"(T\S*)\s+(\S[^\t]{0,200}?) (\d+ \d+(?:; ?\d+ \d+)*+)(?:\s(.*))?", re.ASCII)
+_EVENT = re.compile(r"E\S*\s+[^\s:]+:(\S+)")
+_OTHER = re.compile(r"[RAMN]\d\S*\s|[RAMN]\S*\t|[#*]")  # relations, attributes, normalisations, notes
+
+
+def read(source: Source) -> Iterator[Item]:
+    if source.suffix != ".ann" or not (text_source := source.beside(".txt")):
+        raise Invalid(f"brat needs both {source.stem}.ann and {source.stem}.txt.")
+    source.place.read_as("brat: a text with spans in characters")
+    try:
+        text = fields.text(text_source.text(), "the text")
+    except Invalid as error:
+        yield text_source.place, error
+        return
+    document = Document(text, _spans(source), doc_id=source.stem)
+    if kept := source.beside(SENTENCES):
+        records = [record for _, record in json_files.records(kept)]
+        lines = [fields.tokens(fields.required(record, "cnl_ray_tokens")) for record in records]
+        if words := located(text, [token for line in lines for token in line]):
+            document.words, document.doc_id = words, fields.identifier(records[0], "doc_id")
+            document.starts = {words[at][0] for at in accumulate(map(len, lines)) if at < len(words)}
+        else:
+            kept.place.warn("changed_text", "the text was changed after its export, so it is tokenised anew.")
+    yield source.place, document
+
+
+def _spans(source: Source) -> list[Span]:
+    spans: list[tuple[str, Span]] = []
+    triggers: set[str] = set()
+    faults: list[tuple[int, str]] = []
+    for number, line in source.lines():
+        if len(spans) + len(faults) + len(triggers) > MAX_ENTITIES:
+            raise Invalid((number, f"the document has more than the limit of {MAX_ENTITIES:,} annotations."))
+        try:
+            if bound := _TEXT_BOUND.fullmatch(line := line.replace("\xa0", " ").strip()):
+                edges = [fields.offset(edge) for edge in re.findall(r"\d+", bound[3])]
+                parts = tuple(zip(edges[::2], edges[1::2], strict=True))
+                spans.append((bound[1], Span(parts, fields.label(bound[2]), bound[4], number)))
+            elif event := _EVENT.match(line):
+                triggers.add(event[1])
+            elif line and not _OTHER.match(line):
+                raise Invalid(f"expected an annotation such as 'T1<tab>ORG 4 18<tab>its text', found {shown(line)}.")
+        except Invalid as error:
+            faults.append((number, error.args[0]))
+    if faults:
+        raise Invalid(*faults)
+    if triggers:
+        source.place.warn("event_triggers", f"{len(triggers)} spans mark events, not entities; left out.")
+    return [span for name, span in spans if name not in triggers]

@@ -1,0 +1,70 @@
+"""Label Studio's tasks: which annotation is gold, and which field was labelled."""
+
+from typing import Any
+
+from cnl_ray.formats import fields
+from cnl_ray.formats.problems import Invalid, Place, shown
+
+
+def fits(record: fields.Record) -> bool:
+    return isinstance(record.get("data"), dict) or "annotation_id" in record or bool(_minimal_values(record))
+
+
+def gold(record: fields.Record, place: Place) -> tuple[fields.Record, list[Any] | None]:
+    """The task's data, and its spans unless nobody annotated it."""
+    if isinstance(data := record.get("data"), dict):
+        return data, _gold_values(record, place)
+    return record, _minimal_values(record) or ([] if record.get("annotation_id") else None)
+
+
+def _objects(record: fields.Record, name: str) -> list[fields.Record]:
+    items = record.get(name) or []
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise Invalid(f"{name!r} must be a list of objects, not {shown(items)}.")
+    return items
+
+
+def _minimal_values(record: fields.Record) -> list[Any]:
+    """JSON-MIN and CSV keep the spans under the name of the project's control, whatever that is."""
+    lists = (value for value in record.values() if isinstance(value, list) and value and isinstance(value[0], dict))
+    return [item for value in lists if any(key.endswith("labels") for key in value[0]) for item in value]
+
+
+def _gold_values(task: fields.Record, place: Place) -> list[Any] | None:
+    """The spans of the ground truth, or else of the latest annotation."""
+    annotations = _objects(task, "annotations" if "annotations" in task else "completions")
+    done = [item for item in annotations if not (fields.flag(item, "was_cancelled") or fields.flag(item, "skipped"))]
+    done.sort(key=lambda item: (fields.flag(item, "ground_truth"), time_of(item)))
+    choices = [_values(annotation) for annotation in done]
+    if len({frozenset(str([*map(v.get, ("start", "end", "labels"))]) for v in values) for values in choices}) > 1:
+        which = "ground truth" if done[-1].get("ground_truth") else "latest"
+        place.warn("annotators_disagree", f"the task's {len(done)} annotations differ; the {which} is used.")
+    elif done and len(done) < len(annotations):
+        place.warn("not_gold", "a cancelled annotation is ignored.")
+    return choices[-1] if choices else None
+
+
+def time_of(annotation: fields.Record) -> str:
+    return str(annotation.get("updated_at") or annotation.get("created_at"))
+
+
+def _values(annotation: fields.Record) -> list[fields.Record]:
+    """One value for each region. Relations and choices for the whole task have no offsets."""
+    fields.required(annotation, "result")
+    results = _objects(annotation, "result")
+    regions = [r for r in results if isinstance(r.get("value"), dict) and r["value"].keys() & {"start", "labels"}]
+    labelled = {str(region.get("id")) for region in regions if "labels" in region["value"]}
+    # A comment or a choice on a labelled region repeats its id and its offsets.
+    return [r["value"] for r in regions if "labels" in r["value"] or str(r.get("id")) not in labelled]
+
+
+def text_key(data: fields.Record, values: list[Any]) -> str:
+    """The project's settings name the text's field, and an export does not have them."""
+    if "text" in data:
+        return "text"
+    quotes = [value["text"] for value in values if isinstance(value, dict) and isinstance(value.get("text"), str)]
+    others = ("created_at", "updated_at", "annotator", "annotation_id", "lead_time", "id", "doc_id")
+    texts = {name: value for name, value in data.items() if isinstance(value, str) and value and name not in others}
+    if len(names := [name for name in texts if all(quote in texts[name] for quote in quotes)]) != 1:
+        raise Invalid(f"cannot tell which of the fields {shown(list(data))} was labelled; pass --format text=FIELD.")
+    return names[0]

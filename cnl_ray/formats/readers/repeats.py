@@ -1,0 +1,38 @@
+"""One document for each text that an annotation tool exported several times."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cnl_ray.formats.problems import Place
+from cnl_ray.formats.text.documents import Document, Item
+
+
+def merged(items: Iterator[Item], again: Iterator[Item]) -> Iterator[Item]:
+    """A task's records may lie anywhere. Counting them in a second reading, `again`, lets all others stream."""
+    counts: Counter[int | None] = Counter()
+    held: defaultdict[int, list[tuple[Place, Document]]] = defaultdict(list)
+    for place, item in items:
+        if not isinstance(item, Document) or item.task is None:
+            yield place, item
+            continue
+        counts = counts or Counter(other.task for _, other in again if isinstance(other, Document))
+        held[item.task].append((place, item))
+        if len(held[item.task]) >= counts[item.task]:
+            yield _one_of(held.pop(item.task))
+    yield from map(_one_of, held.values())
+
+
+def _one_of(copies: list[tuple[Place, Document]]) -> Item:
+    if len(copies) == 1:
+        return copies[0]
+    place, document = max(reversed(copies), key=lambda copy: copy[1].rank or ("", False))
+    if document.rank is None:
+        document = replace(document, spans=list({span[:2]: span for _, d in copies for span in d.spans}.values()))
+        outcome = "their spans are joined"
+    elif len({frozenset(span[:2] for span in d.spans) for _, d in copies}) > 1:
+        outcome = "they differ, and this one is used as the latest" + ("" if document.rank[0] else " with labels")
+    else:
+        outcome = "they agree and count once"
+    place.warn("repeated_text", f"{len(copies)} records label this text; {outcome}.")
+    return place, document

@@ -1,0 +1,90 @@
+"""A record's spans, in the shapes that tools give them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from cnl_ray.formats import fields
+from cnl_ray.formats.limits import MAX_ENTITIES
+from cnl_ray.formats.problems import Invalid, shown
+from cnl_ray.formats.readers.dialects import Dialect
+from cnl_ray.formats.text.offsets import Body, Span, covered, same_text
+from cnl_ray.formats.text.segmentation import Range
+
+_PAIRS = ("span", "offset", "offsets", "position", "pos")
+_SHIFTS = ((0, 0), (0, 1), (-1, -1))  # exclusive, inclusive, and counted from 1
+
+
+def looks_like_spans(value: Any, depth: int = 3) -> bool:
+    """Whether a value is or holds a list whose items have two whole numbers."""
+    if isinstance(value, dict):
+        return depth > 0 and any(looks_like_spans(inner, depth - 1) for inner in value.values())
+    if not (isinstance(value, list) and value and isinstance(first := value[0], list | dict)):
+        return False
+    numbers = sum(type(part) is int for part in (first.values() if isinstance(first, dict) else first))
+    return numbers > 1 or (depth > 0 and looks_like_spans(first if isinstance(first, dict) else [*first], depth - 1))
+
+
+def parse(items: Any, key: str, dialect: Dialect, body: Body, words: Sequence[Range] | None = None) -> list[Span]:
+    if isinstance(items, dict) and all(isinstance(column, list) for column in items.values()):
+        items = _rows(items)
+    if not isinstance(items, list):
+        raise Invalid(f"{key!r} must be a list, not {shown(items)}.")
+    if len(items) > MAX_ENTITIES:
+        raise Invalid(f"{len(items):,} entities in one record; the limit is {MAX_ENTITIES:,}.")
+    return [span for spans in fields.each(lambda item: _spans(item, dialect, body, words), items) for span in spans]
+
+
+def _rows(columns: dict[str, list[Any]]) -> list[fields.Record]:
+    """`datasets` stores a sequence of objects as an object of sequences."""
+    if len(set(map(len, columns.values()))) > 1:
+        raise Invalid(f"the lists {shown(list(columns))} differ in length.")
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | None) -> list[Span]:
+    """One for each of the item's labels."""
+    if isinstance(item, list) and len(item) == 3:
+        return [Span(((fields.offset(item[0]), fields.offset(item[1])),), fields.label(item[2]))]
+    if not isinstance(item, dict):
+        raise Invalid(f"a span must be [start, end, label] or an object, not {shown(item)}.")
+    if "startOffset" in item and "start" in item:
+        raise Invalid("the spans point into HTML or paragraphs; only the <Text> tag's plain text can be read.")
+    quote = item["text"] if isinstance(item.get("text"), str) else None
+    if words and "token_start" in item and "token_end" in item:  # Prodigy's, with an inclusive end
+        first, last = fields.offset(item["token_start"]), fields.offset(item["token_end"])
+        if 0 <= first <= last < len(words):
+            item = {"start": words[first][0], "end": words[last][1]} | item
+            quote = quote or covered(body, (words[first][0], words[last][1]))
+        elif "start" not in item:
+            raise Invalid(f"tokens {shown(first)}–{shown(last)} are not among the task's {len(words)}.")
+    parts, labels = _parts(item, dialect), _named(item, dialect.label, "label")
+    if quote is None and len(item) > 3:
+        quote = _other_quote([value for value in item.values() if value is not labels], body, parts)
+    return [
+        Span(parts, fields.label(label), quote)
+        for label in (labels if isinstance(labels, list) and labels else [labels])
+    ]
+
+
+def _named(item: fields.Record, keys: Sequence[str], option: str) -> Any:
+    for key in keys:
+        if key in item:
+            return item[key]
+    raise Invalid(f"a span with the keys {shown(list(item))} has no {keys[0]!r}; name it with --format {option}=KEY.")
+
+
+def _parts(item: fields.Record, dialect: Dialect) -> tuple[Range, ...]:
+    if item.keys().isdisjoint(dialect.start):
+        if isinstance(index := item.get("index"), list) and index:  # W2NER lists every token
+            return tuple((at, at + 1) for at in sorted(set(map(fields.offset, index))))
+        for pair in map(item.get, _PAIRS):
+            if isinstance(pair, list) and len(pair) == 2:
+                return ((fields.offset(pair[0]), fields.offset(pair[1])),)
+    return ((fields.offset(_named(item, dialect.start, "start")), fields.offset(_named(item, dialect.end, "end"))),)
+
+
+def _other_quote(values: list[Any], body: Body, parts: tuple[Range, ...]) -> str | None:
+    """A field of any name is a quote where it holds what the span covers, in one way of counting or another."""
+    texts = (covered(body, (parts[0][0] + left, parts[0][1] + right)) for left, right in _SHIFTS if len(parts) == 1)
+    strings = [value for value in values if isinstance(value, str) and value.strip() and not value.isdecimal()]
+    return next((value for text in texts for value in strings if same_text(text, value)), None)

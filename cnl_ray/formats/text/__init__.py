@@ -1,0 +1,1 @@
+"""Tokens, offsets and tags."""

@@ -1,0 +1,149 @@
+"""From a text or a list of tokens, with its spans, to sentences with token spans."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+from cnl_ray.core.sentence import Entity, Sentence
+from cnl_ray.formats.limits import MAX_DEPTH, MAX_TOKENS
+from cnl_ray.formats.problems import Invalid, Place, shown
+from cnl_ray.formats.text.offsets import Body, Span, aligned, covered
+from cnl_ray.formats.text.segmentation import Range, segment
+
+Found = tuple[Place, Sentence]
+
+
+@dataclass(slots=True)
+class Document:
+    """A record as its file gives it, before its offsets are trusted."""
+
+    body: Body
+    spans: Sequence[Span] = ()
+    id: str | None = None  # a text that has one is one sentence already
+    doc_id: str | None = None
+    words: Sequence[Range] | None = None  # the file's own tokens of a text
+    starts: set[int] | None = None  # where the file's own sentences of a text start
+    text: str | None = None  # given beside a list of tokens; the offsets might count its characters
+    spaces: tuple[bool, ...] | None = None
+    incomplete: bool = False
+    inclusive: bool | None = False  # None where only the file's evidence can say
+    task: int | None = None  # shared by the records that label one text
+    rank: tuple[str, bool] | None = None  # the highest of a task's records is used; without one, they add up
+
+    def sentences(self, place: Place) -> list[Found]:
+        if isinstance(self.body, str):
+            return self._split(self.body, place)
+        entities, lost = _in_tokens(self.body, aligned(self.body, self.spans, (), place), int, place)
+        marks = {"spaces": self.spaces, "incomplete": self.incomplete or bool(lost)}
+        return checked(place, self.body, entities, id=self.id, doc_id=self.doc_id, **marks)
+
+    def _split(self, text: str, place: Place) -> list[Found]:
+        """Sentences that never break inside an entity."""
+        words, starts = self.words, {0} if self.id else self.starts
+        if words is None or starts is None:
+            found = segment(text)
+            words, starts = found[0] if words is None else words, found[1] if starts is None else starts
+        spans = aligned(text, self.spans, words, place)
+        tokens = list(_cut(text, words, (edge for span in spans for part in span.parts for edge in part)))
+        offsets = [start for start, _ in tokens]
+        entities, lost = _in_tokens(text, spans, lambda at: bisect_left(offsets, at), place)
+
+        opened = [0] * (len(tokens) + 1)
+        for start, end, _ in entities + lost:
+            opened[start + 1] += 1
+            opened[end] -= 1
+        inside = list(accumulate(opened))
+        edges = [0, *(at for at in range(1, len(tokens)) if offsets[at] in starts and not inside[at]), len(tokens)]
+
+        by_sentence = defaultdict(list)
+        for start, end, label in entities:
+            first = edges[bisect_right(edges, start) - 1]
+            by_sentence[first].append(Entity(start - first, end - first, label))
+        incomplete = {edges[bisect_right(edges, entity.start) - 1] for entity in lost}
+        return [
+            sentence
+            for first, last in pairwise(edges)
+            for sentence in checked(
+                place,
+                [text[start:end] for start, end in tokens[first:last]],
+                by_sentence[first],
+                id=self.id,
+                doc_id=self.doc_id,
+                spaces=tuple(text[end : end + 1].isspace() for _, end in tokens[first:last]),
+                incomplete=self.incomplete or first in incomplete,
+            )
+        ]
+
+
+# What readers yield. A bad record keeps its turn, so that faults are reported in the file's order.
+Item = tuple[Place, Sentence | Document | Invalid]
+
+
+def attempt(place: Place, read: Callable[..., Iterable[Item]], *arguments: Any) -> Iterator[Item]:
+    """What `read` yields, and then its fault if it has one."""
+    try:
+        yield from read(*arguments)
+    except Invalid as error:
+        yield place, error
+
+
+def _cut(text: str, tokens: Sequence[Range], edges: Iterable[int]) -> Iterator[Range]:
+    """Tokens split wherever a span begins or ends inside one, and without white space at their ends."""
+    cuts = sorted(set(edges))
+    for start, end in tokens:
+        for left, right in pairwise([start, *cuts[bisect_right(cuts, start) : bisect_left(cuts, end)], end]):
+            piece = text[left:right]
+            if word := piece.strip():
+                left += len(piece) - len(piece.lstrip())
+                yield left, left + len(word)
+
+
+def _in_tokens(
+    body: Body, spans: Sequence[Span], token_at: Callable[[int], int], place: Place
+) -> tuple[list[Entity], list[Entity]]:
+    """The entities, and the extents of the spans that no entity can stand for."""
+    entities, lost = [], []
+    for span in spans:
+        parts = sorted([(token_at(start), token_at(end)) for start, end in span.parts])
+        entity = Entity(parts[0][0], max([end for _, end in parts]), span.label)
+        if entity.start == entity.end:
+            place.at(span.line).warn("blank_entity", f"an entity ({span.label}) covers only white space; left out.")
+        elif len(parts) > 1 and any(left[1] < right[0] for left, right in pairwise(parts)):
+            words = shown(covered(body, *span.parts))
+            message = f"the entity {words} ({span.label}) has a gap; it is left out, and its sentence is not augmented."
+            place.at(span.line).warn("discontinuous_entity", message)
+            lost.append(entity)
+        else:
+            entities.append(entity)
+    return entities, lost
+
+
+def checked(place: Place, tokens: Sequence[str], entities: Sequence[Entity], **optional: Any) -> list[Found]:
+    """The one gate for every sentence of every format. It lets nothing through where the record is empty."""
+    if len(tokens) > MAX_TOKENS:
+        raise Invalid(f"a sentence of {len(tokens):,} tokens; the limit is {MAX_TOKENS:,}.")
+    sentence = Sentence(tuple(tokens), tuple(entities), **optional)
+    if len(entities) > MAX_DEPTH and sentence.depth > MAX_DEPTH:
+        raise Invalid(f"entities are nested {sentence.depth} deep; the limit is {MAX_DEPTH}.")
+    if len(sentence.entities) < len(entities):
+        twice = Counter(entities).most_common(1)[0][0]
+        words = shown(" ".join(sentence.words(twice)))
+        place.warn("duplicate_entity", f"the entity {words} ({twice.type}) is listed twice; it counts once.")
+    if "" in sentence.tokens:
+        sentence = _without_empty_tokens(sentence)
+        place.warn("empty_token", "empty tokens are dropped, and the offsets moved to match.")
+    if not sentence.tokens:
+        place.warn("empty_record", "the record has no text; left out.")
+        return []
+    return [(place, sentence)]
+
+
+def _without_empty_tokens(sentence: Sentence) -> Sentence:
+    moved = [0, *accumulate(bool(token) for token in sentence.tokens)]
+    entities = tuple(Entity(moved[start], moved[end], label) for start, end, label in sentence.entities)
+    if any(entity.start == entity.end for entity in entities):
+        raise Invalid("an entity covers only empty tokens.")
+    return replace(sentence, tokens=tuple(filter(None, sentence.tokens)), entities=entities, spaces=None)

@@ -1,0 +1,109 @@
+"""Words and sentences of a text, as character offsets."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+import sentencex
+from unicode_segmentation_rs import split_word_bounds
+
+from cnl_ray.core.eligibility import MAX_WORDS
+
+Range = tuple[int, int]
+
+_CHUNK = re.compile(r"\S+")
+_LINE = re.compile(r"[^\r\n]+")
+_DETACHED = re.compile(r"(?<!\S)[,.，。、](?!\S)")
+_ATTACHED = re.compile(r"\w[,;!?](?!\S)|\w\.[\"'”’)]*\s*$")
+_ATTACHED_WIDE = re.compile(r"\w[，。、！？]")
+_WRAP = re.compile(r"[\w,;][ \t]*(?:\r\n?|\n)[ \t]*(\w)")
+_WRAPPED_WIDTH = 40
+# The language is unknown, so a sentence ends only where both rule sets agree: "Dr. Lee", "am 23. April".
+_LANGUAGES = ("en", "de")
+
+
+def _evidence(line: str) -> int:
+    """Above zero where punctuation stands apart from words, as after a tokeniser; below where it clings to them."""
+    return len(_DETACHED.findall(line)) or -len(_ATTACHED.findall(line)) - 3 * len(_ATTACHED_WIDE.findall(line))
+
+
+def tokenised_bias(lines: Iterable[str]) -> int:
+    """How far the lines around a line speak for its being tokenised."""
+    evidence = [_evidence(line) for line in lines]
+    tokenised, raw = sum(value > 0 for value in evidence), sum(value < 0 for value in evidence)
+    return 3 if tokenised > 4 * raw else int(tokenised > raw)
+
+
+def sentence_starts(text: str) -> set[int]:
+    """Offsets of the first characters of sentences."""
+    found = [
+        {
+            part["start_index"] + len(part["text"]) - len(part["text"].lstrip())
+            for part in sentencex.get_sentence_boundaries(language, text)
+        }
+        for language in _LANGUAGES
+    ]
+    return set.intersection(*found)
+
+
+def _words(chunk: str) -> list[str]:
+    """Unicode's word boundaries, except that hyphenated words stay whole."""
+    if chunk.isascii() and chunk.isalpha():
+        return [chunk]
+    words: list[list[str]] = []
+    for piece in split_word_bounds(chunk):
+        if len(words) > 1 and words[-1] == ["-"] and piece[0].isalnum() and _ends_a_word(words[-2][-1]):
+            words.pop()
+            words[-1] += ["-", piece]
+        else:
+            words.append([piece])
+    return ["".join(word) for word in words]
+
+
+def _ends_a_word(piece: str) -> bool:
+    return piece[-1].isalnum() or (piece[0].isalnum() and unicodedata.category(piece[-1]).startswith("M"))
+
+
+def located(text: str, tokens: object) -> list[Range] | None:
+    """A tool's own tokens, found by their text since their offsets may be counted as wrongly as the spans'."""
+    ranges, at = [], 0
+    for token in tokens if isinstance(tokens, list) else []:
+        word = token.get("text") if isinstance(token, dict) else token
+        if not isinstance(word, str) or (start := text.find(word, at)) < 0 or text[at:start].strip():
+            return None  # word pieces, for instance
+        at = start + len(word)
+        ranges.append((start, at))
+    return ranges if ranges and not text[at:].strip() else None
+
+
+def _passages(text: str, bias: int) -> Iterator[Range]:
+    """Lines, joined where prose was wrapped in the middle of a sentence."""
+    start = None
+    for line in _LINE.finditer(text):
+        start = line.start() if start is None else start
+        last = line.start() + len(line[0].rstrip()) - 1
+        wrap = _WRAP.match(text, last) if not bias and len(line[0]) >= _WRAPPED_WIDTH else None
+        if not (wrap and wrap[1].islower()):
+            yield start, line.end()
+            start = None
+
+
+def segment(text: str, bias: int | None = None) -> tuple[list[Range], set[int]]:
+    """The tokens of a text and the offsets at which its sentences start. Tokenised lines keep their tokens."""
+    bias = tokenised_bias(_LINE.findall(text)) if bias is None else bias
+    tokens: list[Range] = []
+    starts: set[int] = set()
+    for start, end in _passages(text, bias):
+        passage = text[start:end]
+        chunks = list(_CHUNK.finditer(text, start, end))
+        tokenised = _evidence(passage) + bias > 0
+        starts.update(chunk.start() for chunk in chunks[:1])
+        # A tokenised line is one sentence, unless it is too long to be used as one.
+        if not tokenised or len(chunks) > MAX_WORDS:
+            starts.update(start + at for at in sentence_starts(passage.replace("\r", " ").replace("\n", " ")))
+        for chunk in chunks:
+            at = chunk.start()
+            for word in [chunk[0]] if tokenised else _words(chunk[0]):
+                tokens.append((at, at + len(word)))
+                at += len(word)
+    return tokens, starts

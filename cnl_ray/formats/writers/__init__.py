@@ -1,0 +1,1 @@
+"""From sentences to the files of one format."""

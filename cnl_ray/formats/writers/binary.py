@@ -1,0 +1,65 @@
+"""Parquet, a folder of it that `datasets.load_dataset` opens, and spaCy's DocBin."""
+
+import re
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+
+from cnl_ray.core.sentence import Sentence
+from cnl_ray.core.statistics import CorpusStatistics
+from cnl_ray.files import Location
+from cnl_ray.formats.containers.parquet import BATCH_ROWS, VERSION, VERSION_KEY
+from cnl_ray.formats.readers.docbin import GROUP
+from cnl_ray.formats.text.spacing import spaces_of
+from cnl_ray.formats.writers.common import Losses, meta_of, render
+
+_ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "type": pa.string()})
+_COLUMNS = {"id": pa.string(), "doc_id": pa.string(), "tokens": pa.list_(pa.string()), "entities": pa.list_(_ENTITY)}
+_SCHEMA = pa.schema(_COLUMNS | {"spaces": pa.list_(pa.bool_()), "incomplete": pa.bool_()}, {VERSION_KEY: str(VERSION)})
+_SIGNATURE = "Nested named entities, exported by cnl-ray."
+_FIELDS = "Each row is a sentence. `entities` count its `tokens` from 0, `end` is exclusive, and they may overlap."
+
+
+def parquet(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
+    import pyarrow.parquet as pq
+
+    rows = (sentence.to_row() | {"incomplete": sentence.incomplete} for sentence in sentences)
+    with path.open("wb") as file, pq.ParquetWriter(file, _SCHEMA) as writer:
+        while batch := list(islice(rows, BATCH_ROWS)):
+            writer.write_table(pa.Table.from_pylist(batch, _SCHEMA))
+
+
+def dataset(splits: Mapping[str, Iterable[Sentence]], path: Path, losses: Losses) -> None:
+    path.mkdir()
+    files, table = "", "| Split | Sentences | Entities |\n|---|---|---|\n"
+    for name, sentences in splits.items():
+        counts = CorpusStatistics()
+        parquet(counts.counting(sentences), path / f"{name}.parquet", losses)
+        files += f"  - split: {name}\n    path: {name}.parquet\n"
+        table += (
+            f"| {name} | {counts.sentences:,} | {', '.join(f'{n:,} {t}' for t, n in counts.types.most_common())} |\n"
+        )
+    settings = f"task_categories:\n- token-classification\nconfigs:\n- config_name: default\n  data_files:\n{files}"
+    card = f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE} {_FIELDS}\n\n{table}"
+    (path / "README.md").write_text(card, encoding="utf-8")
+
+
+def is_dataset(folder: Location) -> bool:
+    names = {entry.base_name for entry in folder.entries() if not re.fullmatch(r"\w+\.parquet", entry.base_name)}
+    return names - {".DS_Store"} == {"README.md"} and _SIGNATURE.encode() in (folder / "README.md").read_bytes()
+
+
+def docbin(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
+    from spacy import tokens
+    from spacy.vocab import Vocab
+
+    vocab, docs = Vocab(), tokens.DocBin(store_user_data=True)
+    for number, sentence in enumerate(sentences, 1):
+        text, ranges, _ = render(sentence, losses)
+        doc = tokens.Doc(vocab, [text[start:end] for start, end in ranges], spaces_of(sentence))
+        doc.spans[GROUP] = [tokens.Span(doc, *entity) for entity in sentence.entities]
+        doc.user_data.update(meta_of(sentence, number, tokens=False))
+        docs.add(doc)
+    docs.to_disk(path)

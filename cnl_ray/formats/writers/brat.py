@@ -1,0 +1,59 @@
+"""A brat folder: a text of one sentence a line for each document, with its annotations."""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from cnl_ray.core.sentence import Sentence
+from cnl_ray.files import Location
+from cnl_ray.formats.readers.brat import SENTENCES
+from cnl_ray.formats.writers.common import Losses, render, text_file
+
+_FORBIDDEN = re.compile(r"[^\w-]")
+_LINE_BREAK = re.compile(r"[^\S ]|\ufeff")
+_SENTENCES_A_FILE = 100
+_SETTINGS = "[relations]\n<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>\n\n[events]\n\n[attributes]\n"
+
+
+def is_export(folder: Location) -> bool:
+    names = {entry.base_name if entry.is_file else "" for entry in folder.entries()}
+    stems = {name.removesuffix(".ann") for name in names if name.endswith(".ann")}
+    expected = {stem + suffix for stem in stems for suffix in (".ann", ".txt", SENTENCES)}
+    return names <= expected | {"annotation.conf", ".stats_cache", ".DS_Store"}
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    """A name that is safe as a file's, also where the file system ignores letter case."""
+    name = re.sub(r"[^\w.-]|^\.", "_", unicodedata.normalize("NFC", wanted)).encode()[:200].decode(errors="ignore")
+    while name.casefold() in taken:
+        name = f"{name[:50]}-{len(taken)}"
+    taken.add(name.casefold())
+    return name
+
+
+def write(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
+    path.mkdir()
+    names: dict[str | int, str] = {}
+    taken, labels, characters, spans_so_far, loose = set[str](), set[str](), Counter[str](), Counter[str](), 0
+    for sentence in sentences:
+        key = sentence.doc_id or loose // _SENTENCES_A_FILE + 1
+        loose += not sentence.doc_id
+        name = names[key] = names.get(key) or _free_name(sentence.doc_id or f"sentences-{key:05}", taken)
+        text, tokens, spans = render(sentence, losses)
+        if _LINE_BREAK.search(text):
+            losses.note("tabs, line breaks and other special spaces inside tokens are written as spaces")
+            text = _LINE_BREAK.sub(" ", text)
+        annotations, at = "", characters[name]
+        for number, (start, end, label) in enumerate(spans, spans_so_far[name] + 1):
+            labels.add(label := losses.label(label, _FORBIDDEN))
+            annotations += f"T{number}\t{label} {at + start} {at + end}\t{text[start:end]}\n"
+        characters[name], spans_so_far[name] = at + len(text) + 1, spans_so_far[name] + len(spans)
+        kept = json.dumps({"doc_id": sentence.doc_id, "cnl_ray_tokens": [text[start:end] for start, end in tokens]})
+        for suffix, content in ((".txt", text + "\n"), (".ann", annotations), (SENTENCES, kept + "\n")):
+            with text_file(path / (name + suffix), append=True) as file:
+                file.write(content)
+    with text_file(path / "annotation.conf") as file:
+        file.write("\n".join(["[entities]", *sorted(labels), "", _SETTINGS]))
