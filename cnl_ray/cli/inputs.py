@@ -4,13 +4,14 @@ import argparse
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
 from itertools import chain
 
 from cnl_ray import formats
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.files import Location
+from cnl_ray.formats.containers.discovery import find_sources
+from cnl_ray.formats.options import Options
 
 PATH_HELP = "files, folders or quoted globs; local or URIs"
 _SPLIT = re.compile(
@@ -55,13 +56,15 @@ def read_splits(
         root = Location.parse(path)
         while not root.exists() and root.name:  # a glob
             root = root.parent
-        split_of = partial(_split_of, root.parent.path)
-        for name, sentences in formats.read_groups(path, arguments.format, problems, split_of).items():
-            splits[name].append(sentences)
+        found = find_sources(path, Options(), problems)
+        names = {source.location.path: _split_of(source.location.path, root.parent.path) for source in found}
+        for name in set(names.values()):
+            files = {file for file, split in names.items() if split == name}
+            splits[name].append(formats.read(path, arguments.format, problems=problems, only=files.__contains__))
     return {name: chain(*parts) for name, parts in splits.items() if parts}
 
 
-def _split_of(above: str, file: str) -> str:
+def _split_of(file: str, above: str) -> str:
     """The last word that names a split decides: `train/test.tsv` is a test set."""
     found = [match.lastgroup for match in _SPLIT.finditer(file.removeprefix(above).lower())]
     return str(found[-1]) if found else "train"

@@ -1,4 +1,4 @@
-"""Values from a user's record, checked one at a time."""
+"""Values from a user's record, checked one at a time, and their limits."""
 
 import re
 import unicodedata
@@ -6,8 +6,15 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from cnl_ray.formats.limits import MAX_LABEL_CHARACTERS
 from cnl_ray.formats.problems import Invalid, shown
+
+# Far above real use. A record beyond them is refused before it costs time or memory.
+MAX_RECORD_CHARACTERS = 16_000_000  # a line, a JSON record or a brat document
+MAX_TOKENS = 100_000  # in a sentence
+MAX_ENTITIES = 100_000  # in a record
+MAX_DEPTH = 64  # entities over one token
+MAX_LABEL_CHARACTERS = 200
+TOO_LARGE = f"a record here is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters."
 
 Record = dict[str, Any]
 _Item = TypeVar("_Item")
@@ -22,6 +29,12 @@ def required(record: object, *names: str) -> Any:
         if name in record:
             return record[name]
     raise Invalid(f"{names[0]!r} is missing from an object with the keys {shown(list(record))}.")
+
+
+def get(record: object, name: str, kind: type) -> Any:
+    """The value where the record has one of this type, or else the type's empty value."""
+    value = record.get(name) if isinstance(record, dict) else None
+    return value if type(value) is kind else kind()
 
 
 def each(parse: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
@@ -39,9 +52,7 @@ def each(parse: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Res
 
 def offset(value: object) -> int:
     """Spreadsheets and data frames turn 12 into 12.0 or "12"."""
-    if type(value) is int:
-        return value
-    if isinstance(value, float) and value.is_integer():
+    if type(value) is int or (isinstance(value, float) and value.is_integer()):
         return int(value)
     if isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,18}\s*", value, re.ASCII):
         return int(value)
@@ -62,12 +73,17 @@ def text(value: object, name: str) -> str:
 def tokens(value: Any) -> list[str]:
     if not isinstance(value, list):
         raise Invalid(f"the tokens must be a list of strings, not {shown(value)}.")
-    try:
-        text(" ".join(value), "a token")
-    except TypeError:
-        wrong = next(token for token in value if not isinstance(token, str))
-        raise Invalid(f"a token must be text, not {shown(wrong)}.") from None
+    if not set(map(type, value)) <= {str}:
+        raise Invalid(f"a token must be text, not {shown(next(t for t in value if not isinstance(t, str)))}.")
+    text(" ".join(value), "a token")
     return value
+
+
+def spaces(record: Record, length: int) -> tuple[bool, ...] | None:
+    values = get(record, "spaces", list)
+    if record.get("spaces") is not None and (len(values) != length or not all(value in (0, 1) for value in values)):
+        raise Invalid(f"'spaces' must hold true or false for each of the {length} tokens.")
+    return tuple(map(bool, values)) or None
 
 
 def flag(record: Record, name: str) -> bool:
@@ -93,7 +109,4 @@ def _label(value: str) -> str:
 
 
 def identifier(record: Record, *names: str) -> str | None:
-    for name in names:
-        if (value := record.get(name)) not in (None, ""):
-            return text(str(value), name)
-    return None
+    return next((text(str(record[name]), name) for name in names if record.get(name) not in (None, "")), None)

@@ -1,11 +1,10 @@
 """The value of `--format`: a format's name, settings that say how to read a file, or both."""
 
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 from cnl_ray.core.errors import InputError
-
-_CHOICES = {"ends": ("inclusive", "exclusive"), "offsets": ("tokens", "characters")}
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,6 @@ class Options:
     end: str = ""
     label: str = ""
     ends: str = ""
-    offsets: str = ""
     labels: str = ""  # what the tags 0, 1, 2 and so on stand for, joined by +
     encoding: str = ""
 
@@ -36,16 +34,16 @@ class Options:
                     f"--format {value}: cannot use {part!r}. Give KEY=VALUE once for any of {', '.join(known[1:])}, "
                     "with commas between settings and + between the values of one."
                 )
-            if setting not in _CHOICES.get(key, [setting]):
-                raise InputError(f"--format {value}: {key} must be {' or '.join(_CHOICES[key])}.")
             settings[key] = setting
+        if settings.get("ends", "inclusive") not in ("inclusive", "exclusive"):
+            raise InputError(f"--format {value}: ends must be inclusive or exclusive.")
         try:
             "".encode(settings.get("encoding", "utf-8"))
         except LookupError:
             raise InputError(f"--format {value}: Python knows no such encoding; try cp1252 or gb18030.") from None
         return cls(**settings)
 
-    @property
+    @cached_property
     def named(self) -> list[str]:
         """The fields or columns that the user named."""
         return [name for name in (self.text, self.tokens, self.spans, *self.tags.split("+")) if name]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cnl_ray.core.errors import InputError
@@ -39,7 +39,8 @@ class Problems:
         self.warnings = Counter[str]()
         self.readings: dict[str, str] = {}  # each way in which files were read, with the first such file
         self._listed: dict[str, list[dict[str, Any]]] = {"invalid": [], "warnings": []}
-        self._untold: dict[str, _Warning] = {}
+        self._untold: dict[str, list[tuple[Place, str]]] = {}  # the first of each group of like warnings
+        self._repeats = Counter[str]()
 
     def warn(self, place: Place, kind: str, message: str) -> None:
         self.warnings[kind] += 1
@@ -60,10 +61,10 @@ class Problems:
 
     def tell(self) -> None:
         """Log the warnings so far: one that repeats once, with its count and its first places."""
-        for warning in self._untold.values():
-            (first, *others), count = warning.places, warning.count
-            also = f"; also at {', '.join(map(str, others))}{', …' * (count > _PLACES_SHOWN)}" if others else ""
-            log.warning("%s: %s%s", first, warning.message, f" ({count:,} times{also})" if count > 1 else "")
+        for key, ((first, message), *others) in self._untold.items():
+            places = "".join(f", {place}" for place, _ in others if place != first)
+            count = self._repeats.pop(key)
+            log.warning("%s: %s%s", first, message, f" ({count:,} times; first at {first}{places})" * (count > 1))
         self._untold.clear()
 
     def to_json(self) -> dict[str, Any]:
@@ -75,18 +76,9 @@ class Problems:
             self._listed[name].append({"file": place.file, "line": place.line} | record | facts)
 
     def _hold(self, place: Place, message: str) -> None:
-        if not self.quiet:
-            warning = self._untold.setdefault(_PARTICULARS.sub("", message), _Warning(message))
-            warning.count += 1
-            if len(warning.places) < _PLACES_SHOWN and place not in warning.places:
-                warning.places.append(place)
-
-
-@dataclass
-class _Warning:
-    message: str
-    places: list[Place] = field(default_factory=list)
-    count: int = 0
+        self._repeats[key := _PARTICULARS.sub("", message)] += 1
+        if not self.quiet and self._repeats[key] <= _PLACES_SHOWN:
+            self._untold.setdefault(key, []).append((place, message))
 
 
 class Place(NamedTuple):

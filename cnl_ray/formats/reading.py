@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
@@ -12,82 +11,59 @@ from cnl_ray.formats.containers.discovery import find_sources
 from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid, Place, Problems, shown
-from cnl_ray.formats.readers import brat, column_layout, columns, docbin, evidence, records, three_line, webanno
-from cnl_ray.formats.readers.repeats import merged
-from cnl_ray.formats.text.documents import Document, Item, attempt
+from cnl_ray.formats.readers import brat, columns, docbin, evidence, records, repeats, three_line, webanno
+from cnl_ray.formats.text.documents import Item, attempt
 from cnl_ray.formats.writing import FORMATS, check_writable
 
-Reader = Callable[[Source], Iterator[Item]]
-
+Reader = Callable[[Source], Iterable[Item]]
 _READERS: dict[str, Reader] = {"three-line": three_line.read, "brat": brat.read, "spacy": docbin.read}
 _READERS |= dict.fromkeys(("bio", "iob1", "bioes", "germeval"), columns.read)  # all others are records
 # In a folder, such a file is meant as data: failing to read it is a fault, where a README is only passed over.
 _DATA_SUFFIX = re.compile(r"\.(?:json|jsonl|jsonlines|parquet|spacy|gz|tsv|csv|conll|iob2|bio)")
-COMPANIONS = (".conf", "_config.xml", "_SUCCESS", brat.SENTENCES)
 
 
-def read(path: str, format: str | None = None, *, problems: Problems | None = None) -> Iterator[Sentence]:
-    """Stream a corpus. Each file's format is recognised by its content, except for what `format` settles."""
-    yield from read_groups(path, format, problems or Problems(), lambda file: "")[""]
+def read(
+    path: str, format: str | None = None, *, problems: Problems | None = None, only: Callable[[str], bool] = bool
+) -> Iterator[Sentence]:
+    """Stream a corpus, or `only` the files with some paths. Content decides what `format` leaves open."""
+    return stream(path, format, problems or Problems(), lambda s: _labelled(s) if only(s.location.path) else ())
 
 
-def read_groups(
-    path: str, format: str | None, problems: Problems, group_of: Callable[[str], str]
-) -> dict[str, Iterator[Sentence]]:
-    """A stream for each group of the corpus's files, such as a split. `group_of` is given a file's path."""
-    options = Options.parse(format)
+def stream(
+    path: str, format: str | None, problems: Problems, reader: Reader, check: Callable[[Sentence], object] = bool
+) -> Iterator[Sentence]:
+    """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
+    options, skipped, found, spellings = Options.parse(format), problems.skipped, False, dict[str, str]()
     check_writable(options.name or "jsonl")
 
-    def items(group: str, told: Problems) -> Iterator[Item]:
-        for source in _documents(find_sources(path, options, told)):
-            if group_of(source.location.path) == group:
-                yield from attempt(source.place, evidence.settled, attempt(source.place, _read, source), source)
+    def items(told: Problems) -> Iterator[Item]:
+        for source in find_sources(path, options, told):
+            yield from attempt(source.place, evidence.with_exclusive_ends, reader, source)
 
-    groups = {group_of(source.location.path) for source in find_sources(path, options, problems)}
-    again = Problems(quiet=True)
-    return {g: sentences_of(path, merged(items(g, problems), items(g, again)), problems) for g in groups}
-
-
-def sentences_of(
-    path: str, items: Iterable[Item], problems: Problems, fault: Callable[[Sentence], str | None] | None = None
-) -> Iterator[Sentence]:
-    """Reports each fault, and the warnings once the reading is over. It is a fault to find no sentence."""
-    skipped_before, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
     try:
-        for at, item in items:
-            for place, result in attempt(at, item.sentences, at) if isinstance(item, Document) else [(at, item)]:
-                if isinstance(result, Invalid):
-                    place.reject(result)
-                elif isinstance(result, Sentence) and fault and (cause := fault(result)):
-                    place.reject(Invalid(cause))
-                elif isinstance(result, Sentence):
-                    for label in (entity.type for entity in result.entities if entity.type not in labels):
-                        labels.add(label)
-                        _check_spelling(label, spellings, place)
+        for place, item in repeats.merged(items(problems), items(Problems(quiet=True))):
+            try:
+                if isinstance(item, Invalid):
+                    raise item
+                for sentence in item.sentences(place):
+                    check(sentence)
+                    _check_spelling(sentence, spellings, place)
                     found = True
-                    yield result
+                    yield sentence
+            except Invalid as error:
+                place.reject(error)
     finally:
         problems.tell()
     if not found:
-        valid = "valid " * (problems.skipped > skipped_before)
-        raise InputError(f"{without_secrets(path)}: holds no {valid}sentences.")
+        raise InputError(f"{without_secrets(path)}: holds no {'valid ' * (problems.skipped > skipped)}sentences.")
 
 
-def _check_spelling(label: str, spellings: dict[str, str], place: Place) -> None:
-    if (first := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)) != label:
-        how = "letter case" if first.casefold() == label.casefold() else "case, width or a full stop"
-        place.warn("label_spelling", f"the labels {label!r} and {first!r} differ only in {how}; they stay two types.")
-
-
-def _documents(sources: list[Source]) -> Iterator[Source]:
-    """Each file once, with a brat text replaced by its annotations."""
-    seen = set()
-    for source in sources:
-        if source.suffix == ".txt" and source.options.name in ("", "brat"):
-            source = source.beside(".ann") or source
-        if source.location.path not in seen and (source.alone or not source.location.name.endswith(COMPANIONS)):
-            seen.add(source.location.path)
-            yield replace(source)  # a copy, so that no file's start stays in memory
+def _check_spelling(sentence: Sentence, seen: dict[str, str], place: Place) -> None:
+    for label in (entity.type for entity in sentence.entities if entity.type not in seen):
+        seen[label] = plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (first := next(other for other in seen if seen[other] == plain)) != label:
+            message = f"the labels {label!r} and {first!r} differ only in case, width or a full stop; both are kept."
+            place.warn("label_spelling", message)
 
 
 def recognise(source: Source) -> Reader | None:
@@ -96,7 +72,7 @@ def recognise(source: Source) -> Reader | None:
         return brat.read
     if docbin.recognise(source):
         return docbin.read
-    if records.recognise(source):
+    if records.structured(source) or records.table(source):
         return records.read
     if source.not_text:
         return None
@@ -104,20 +80,20 @@ def recognise(source: Source) -> Reader | None:
         return webanno.read
     if three_line.recognise(source):
         return three_line.read
-    if column_layout.find_layout(source.head_lines, source.options):
+    if columns.find_layout(source.head_lines, source.options):
         return columns.read
     return three_line.read if three_line.recognise_without_entities(source) else None
 
 
-def _read(source: Source) -> Iterable[Item]:
+def _labelled(source: Source) -> Iterable[Item]:
+    if source.suffix == ".txt" and source.options.name in ("", "brat") and (annotations := source.beside(".ann")):
+        return () if annotations.location.path in source.batch else brat.read(annotations)
     forced = _READERS.get(source.options.name, records.read) if source.options.name else None
-    is_data = source.alone or _DATA_SUFFIX.fullmatch(source.suffix)
+    is_data = not source.batch or _DATA_SUFFIX.fullmatch(source.suffix)
     if source.suffix != ".ann" and not source.head.strip():
-        why = "" if source.alone else "is empty"
+        why = "is empty"
     elif forced and is_data:
         return forced(source)
-    elif source.location.name == "README.md" and source.head.startswith("---"):
-        why = ""  # a data set's card
     elif reader := recognise(source):
         return (forced or reader)(source)
     elif forced and forced is not brat.read and not source.stem.upper().startswith(("README", "LICENSE")):
@@ -131,6 +107,6 @@ def _read(source: Source) -> Iterable[Item]:
         )
     else:
         why = "has no .ann file and no labels of its own" if source.suffix == ".txt" else "is in no known format"
-    if why:
+    if source.batch and not source.head.startswith("---"):  # a data set's card begins so
         source.place.warn("ignored_file", f"the file {why}; left out.")
     return ()

@@ -7,7 +7,7 @@ import pytest
 
 from cnl_ray import formats
 from cnl_ray.core.errors import InputError
-from cnl_ray.formats.limits import MAX_DEPTH, MAX_RECORD_CHARACTERS, MAX_TOKENS
+from cnl_ray.formats.fields import MAX_DEPTH, MAX_RECORD_CHARACTERS, MAX_TOKENS
 from cnl_ray.formats.problems import MAX_LISTED
 from tests.formats.corpus import CORPUS, export, quoted, read, save
 

@@ -37,11 +37,10 @@ def test_layouts(text, entities, lengths, warnings, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("So\tO\nMia\tPER\nleft\tO\n", "a.txt:2: 'PER' in column 2 is not a tag"),
+        ("So\tO\nMia\tPER\nTom\tB-PER\n", "a.txt:2: 'PER' in column 2 is not a tag"),
         ("So O\nNew York B-LOC\nis O\n", "a.txt:2: 'York' in column 2 is not a tag"),
         ("So\tO\nMia\nleft\tO\n", "a.txt:2: expected a token and its tags"),
         ("So\tO\n\tB-PER\n", "a.txt:2: the token in column 1 is empty"),
-        ("So\tO\nGraz\tB-ORG|B-LOC\n", "a.txt:2: .* holds several tags"),
         ("O\tO\nB-ORG\tO\nI-ORG\tB-LOC\nO\tO\n", "found no labels in a known format"),
     ],
 )

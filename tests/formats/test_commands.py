@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from cnl_ray.cli import main
 from tests.formats.corpus import CORPUS, labelled, read, save, sentence
 
@@ -60,3 +62,28 @@ def test_check_loads_no_heavy_library_and_survives_an_ascii_terminal(tmp_path):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     done = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, env=environment)
     assert done.stdout.endswith("set()\n"), done.stderr
+
+
+def test_check_says_how_it_read_each_of_several_paths(tmp_path, capsys):
+    paths = [save(tmp_path / "a.tsv", "1\tin\tO\n2\tRiga\tB-LOC\n"), save(tmp_path / "b.jsonl", GOOD[1:])]
+    assert main(["check", *paths]) == 0
+    out = capsys.readouterr().out
+    assert f"{paths[0]} was read as columns split at '\\t': tokens=2, tags=3\n  in | Riga  →  [Riga] LOC\n" in out
+    assert f"{paths[1]} was read as jsonl records: 'tokens' with spans of tokens in 'entities'\n  Mayor | of" in out
+    assert "Sentences 3" in " ".join(out.split())
+
+
+@pytest.mark.parametrize(("role", "entities"), [("unlabelled", 0), ("names", 1)])
+def test_check_reads_as_the_job_would(role, entities, tmp_path, capsys):
+    assert main(["check", save(tmp_path / "a.csv", "type,text\nLOC,São Paulo\n"), "--as", role, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["tokens"], result["entities"]) == (2, entities)
+
+
+def test_a_warning_that_repeats_is_shown_once(tmp_path, capsys):
+    rows = [{"tokens": [f"w{n}"], "entities": [[0, 1, f"T{n}"]] * 2} for n in range(50)]
+    path = save(tmp_path / "a.jsonl", [*rows, {"tokens": ["a", ""], "entities": []}])
+    assert main(["check", path]) == 0
+    twice, empty = capsys.readouterr().err.splitlines()
+    assert twice.endswith(f"listed twice; it counts once. (50 times; first at {path}:1, {path}:2, {path}:3)")
+    assert empty == f"warning: {path}:51: empty tokens are dropped, and the offsets moved to match."

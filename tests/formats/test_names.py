@@ -45,3 +45,23 @@ def test_a_bad_line_is_named_or_counted(tmp_path, line, cause):
 def test_an_empty_list_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"names\.tsv: holds no"):
         read(tmp_path / "names.tsv", "\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'ORG,"Kask, Tamm"\nGPE,Lima\n',
+        "ORG;Kask, Tamm;\n;;\nGPE;Lima;\n",
+        'ORG\t"Kask, Tamm"\nGPE\tLima\n',
+        'Name,Source,Label\n"Kask, Tamm",web,ORG\nLima,atlas,GPE\n',
+        '{"type": "ORG", "name": "Kask, Tamm"}\n{"label": "GPE", "pattern": "Lima"}\n',
+        '[["ORG", "Kask, Tamm"], ["GPE", "Lima"]]',
+    ],
+)
+def test_sheets_and_records(tmp_path, content):
+    assert read(tmp_path / "names", content) == [(("Kask,", "Tamm"), ((0, 2, "ORG"),)), (("Lima",), ((0, 1, "GPE"),))]
+
+
+def test_quotation_marks_that_no_spreadsheet_wrote_are_part_of_the_name(tmp_path):
+    found = read(tmp_path / "names.tsv", 'ORG\t"Blue" Mill\nORG\t"Red\nGPE\tLima\n')
+    assert [tokens for tokens, _ in found] == [('"Blue"', "Mill"), ('"Red',), ("Lima",)]

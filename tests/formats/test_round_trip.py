@@ -9,7 +9,6 @@ from cnl_ray import formats
 from cnl_ray.core.sentence import Entity, Sentence
 from tests.formats.corpus import CORPUS, export, labelled, quoted, read, sentence
 
-RETOKENISED = {"brat", "label-studio", "doccano"}
 AWKWARD = [
     "<mask>",
     "𠮷田",
@@ -49,7 +48,9 @@ def test_writing_and_reading_back_keeps_every_entity(format, corpus):
     with tempfile.TemporaryDirectory() as folder:
         back, _ = read(export(corpus, Path(folder), format), format)
     assert quoted(back) == quoted(corpus)
-    if format not in {*RETOKENISED, "three-line"}:
+    if format == "brat":  # it gathers each document's sentences
+        assert sorted(labelled(back)) == sorted(labelled(corpus))
+    elif format != "three-line":
         assert labelled(back) == labelled(corpus)
 
 
@@ -67,7 +68,7 @@ def test_every_export_is_recognised_without_warnings(format, tmp_path):
 @pytest.mark.parametrize("format", formats.FORMATS)
 def test_an_incomplete_mark_is_kept_or_its_loss_is_told(format, tmp_path, caplog):
     (back,), _ = read(export([sentence("Left lung", (1, 2, "A"), incomplete=True)], tmp_path, format))
-    assert back.incomplete == (format in ("jsonl", "parquet"))
+    assert back.incomplete == (format in ("jsonl", "parquet", "datasets"))
     assert ("'incomplete' mark" in caplog.text) != back.incomplete
 
 
@@ -101,3 +102,22 @@ def test_tokens_without_spacing_are_exported_as_natural_text(tokens, text, tmp_p
     folder = export([sentence(tokens, (0, 1, "X"))], tmp_path, "brat")
     assert (folder / "sentences-00001.txt").read_text(encoding="utf-8") == text + "\n"
     assert quoted(read(folder)[0]) == [(tokens.split()[0], "X")]
+
+
+@pytest.mark.parametrize("format", formats.FORMATS)
+def test_two_batches_exported_apart_stay_apart(format, tmp_path):
+    batches = {"first": CORPUS, "second": [sentence("Tom left Riga", (2, 3, "LOC")), CORPUS[1]]}
+    for name, batch in batches.items():
+        export(batch, tmp_path / name, format)
+    back, warnings = read(tmp_path)
+    assert (labelled(back), warnings) == (labelled(CORPUS + batches["second"]), {})
+    assert back[0].id is None or back[0].id != back[3].id
+    assert {s.doc_id for s in back} == {None}
+
+
+def test_a_brat_text_that_was_edited_is_tokenised_anew(tmp_path):
+    folder = export(CORPUS[:1], tmp_path, "brat")
+    with (folder / "sentences-00001.txt").open("a") as file:
+        file.write("One more.\n")
+    back, warnings = read(folder)
+    assert (back[1].tokens, quoted(back), warnings) == (("One", "more", "."), quoted(CORPUS[:1]), {"changed_text": 1})

@@ -11,7 +11,7 @@ from cnl_ray import formats
 from cnl_ray.core.errors import InputError
 from tests.formats.corpus import CORPUS, export, labelled, read, save
 
-TEXT_FORMATS = [format for format in formats.FORMATS if format not in ("parquet", "spacy")]
+TEXT_FORMATS = [format for format in formats.FORMATS if format not in ("parquet", "datasets", "spacy")]
 SAVINGS = {
     "utf-8 mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),

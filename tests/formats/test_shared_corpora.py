@@ -4,7 +4,7 @@ import pytest
 
 from cnl_ray import formats
 from cnl_ray.cli import main
-from tests.formats.corpus import read
+from tests.formats.corpus import export, labelled, read
 from tests.shared_files import shared
 
 
@@ -38,3 +38,11 @@ def test_tokenised_text_keeps_its_tokens(corpus):
     path = shared(f"data/{corpus}/unlabelled.txt")
     lines = path.read_text(encoding="utf-8").splitlines()
     assert [list(s.tokens) for s in formats.read_text(str(path))] == [line.split() for line in lines]
+
+
+@pytest.mark.parametrize("format", formats.FORMATS)
+def test_gum_comes_back_from_each_format(format, tmp_path):
+    corpus, _ = read(shared("data/gum/train-200.jsonl"))
+    back, warnings = read(export(corpus, tmp_path, format))
+    order = sorted if format == "brat" else list  # it gathers each document's sentences
+    assert (order(labelled(back)), warnings) == (order(labelled(corpus)), {})

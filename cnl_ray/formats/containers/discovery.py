@@ -14,43 +14,41 @@ from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Place, Problems
 
+BRAT_TOKENS = ".cnl-ray"  # our exports keep each line's tokens in a third file, which brat ignores
+_COMPANIONS = (".conf", "_config.xml", "_SUCCESS", BRAT_TOKENS)
 
-def find_sources(path: str, options: Options, problems: Problems) -> list[Source]:
+
+def find_sources(path: str, options: Options, problems: Problems) -> Iterator[Source]:
     """The files of a file, folder or glob, in name order."""
     name = without_secrets(path)
     if not path or "\0" in path:
         raise InputError(f"{name!r} is not a path.")
     try:
-        root = Location.parse(path)
-        kind = root.info().type
-        if kind == FileType.File:
-            return [Source(root, Place(problems, name), options, alone=True)]
+        kind = (root := Location.parse(path)).info().type
         if kind == FileType.Unknown:
             raise InputError(f"{name}: this is a pipe or a device; save its content to a file first.")
         if kind == FileType.NotFound and not glob.has_magic(root.path):
             raise InputError(f"{name}: no such file or folder.")
-        files = {file.path: file for file in (_files(root) if kind == FileType.Directory else _glob(root))}
+        files = {} if kind == FileType.File else {f.path: f for f in (_files if root.is_folder() else _glob)(root)}
     except (OSError, UnicodeError) as error:
         raise InputError(without_secrets(f"{name}: cannot be read: {error}")) from None
-    if not files:
+    if kind == FileType.File:
+        yield Source(root, Place(problems, name), options)
+    elif not files:
         raise InputError(f"{name}: {'the folder has no files' if kind == FileType.Directory else 'no file matches'}.")
     relative = root.is_local and "://" not in path and not path.startswith(("/", "~"))
-    return [
-        Source(files[key], Place(problems, posixpath.relpath(key) if relative else str(files[key])), options)
-        for key in sorted(files)
-    ]
+    for key in sorted(key for key in files if not key.endswith(_COMPANIONS)):
+        name = posixpath.relpath(key) if relative else str(files[key])
+        yield Source(files[key], Place(problems, name), options, files)
 
 
 def _files(folder: Location) -> Iterator[Location]:
     if (folder / "run.json").exists() and (folder / "silver").is_folder():
         raise InputError(f"{folder}: this is a whole run folder; its sentences are in {folder / 'silver'}/.")
     for entry in folder.entries():
-        if entry.base_name.startswith(".") or entry.base_name == "__MACOSX":
-            continue
-        if entry.type == FileType.Directory:
-            yield from _files(folder / entry.base_name)
-        elif entry.is_file:
-            yield folder / entry.base_name
+        if not (entry.base_name.startswith(".") or entry.base_name == "__MACOSX"):
+            found = folder / entry.base_name
+            yield from _files(found) if entry.type == FileType.Directory else [found] if entry.is_file else []
 
 
 def _glob(pattern: Location) -> Iterator[Location]:

@@ -10,13 +10,15 @@ from typing import Any
 import pyjson5
 
 from cnl_ray.formats.containers.source import Source
-from cnl_ray.formats.limits import MAX_RECORD_CHARACTERS, TOO_LARGE
+from cnl_ray.formats.fields import MAX_RECORD_CHARACTERS, TOO_LARGE
 from cnl_ray.formats.problems import Invalid, Place, shown
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _OBJECT = re.compile(r"""(?:\[\s*)?\{\s*["'][^"'\n]*["']\s*:""")
 _STRINGS = re.compile(rf'(?:\[\s*){{1,2}}{_STRING}\s*(?:,\s*["{{]|\]\s*$)')
-_ONE_A_LINE = re.compile(rf"[^\[{{]|\{{.*\}}[ \t]*(?:\n|$)|\{{.+\n\s*\{{|\[\s*{_STRING}\s*,\s*\{{|\[\".*\]\s*\n\s*\[")
+_WHOLE_LINE = re.compile(r"\{.*\}[ \t]*(?:\n|$)|\{.+[^\[,:\s]\s*\n\s*\{")  # an object, whole or followed by the next
+_LIST_A_LINE = re.compile(rf'\[\s*{_STRING}\s*,\s*\{{|\[".*\]\s*\n\s*\[')  # spaCy's pairs, or tokens
+_PIECE = 4096
 _CUT_OFF = "the JSON stops in the middle of a record; was the file cut off?"
 _TOO_DEEP = "the JSON is nested too deeply."
 
@@ -31,7 +33,9 @@ def recognise(source: Source) -> bool:
 
 def records(source: Source) -> Iterator[tuple[Place, Any]]:
     """A line that is no JSON comes as an `Invalid`, so that reading can go on after it."""
-    return _one_a_line(source) if _ONE_A_LINE.match(source.head.lstrip()) else _streamed(source)
+    head = source.head.lstrip()
+    is_lines = not head.startswith(("[", "{")) or _WHOLE_LINE.match(head) or _LIST_A_LINE.match(head)
+    return _one_a_line(source) if is_lines else _streamed(source)
 
 
 def _one_a_line(source: Source) -> Iterator[tuple[Place, Any]]:
@@ -51,10 +55,7 @@ def _cause(rest: str, message: str) -> str:
         return _CUT_OFF
     if rest.startswith(("//", "/*", "#")):
         return "JSON allows no comments; remove this one."
-    if rest.startswith("```"):
-        return "this is a Markdown code fence, not JSON; remove it."
-    hint = "is there a comma too many?" if rest[0] in "]}," else f"{message.removesuffix(' at').lower()}."
-    return f"not valid JSON at {shown(rest[:30])}: {hint}"
+    return f"not valid JSON at {shown(rest[:30])}: {message.removesuffix(' at').lower()}."
 
 
 def _streamed(source: Source) -> Iterator[tuple[Place, Any]]:
@@ -64,7 +65,7 @@ def _streamed(source: Source) -> Iterator[tuple[Place, Any]]:
     def pieces() -> Iterator[str]:
         nonlocal line, size
         with source.open(newline=None) as file:
-            while piece := file.readline(4096):
+            while piece := file.readline(_PIECE):
                 if (size := size + len(piece)) > MAX_RECORD_CHARACTERS:
                     raise Invalid((place.line, TOO_LARGE))
                 yield piece
@@ -75,7 +76,7 @@ def _streamed(source: Source) -> Iterator[tuple[Place, Any]]:
         if character == ("]" if in_array else "["):
             in_array = not in_array
         elif character not in ",\ufeff" and not character.isspace():
-            place, size = source.place.at(line, count := count + 1), 0
+            place, size = source.place.at(line, count := count + 1), _PIECE
             try:
                 yield place, pyjson5.decode_callback(partial(next, chain(character, characters), None), 200, some=True)
             except pyjson5.Json5DecoderException as error:

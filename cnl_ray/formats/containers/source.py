@@ -4,17 +4,16 @@ import gzip
 import io
 import posixpath
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Any, Self
 
 import chardet
 
 from cnl_ray.files import Location
-from cnl_ray.formats.limits import MAX_RECORD_CHARACTERS, TOO_LARGE
+from cnl_ray.formats.fields import MAX_RECORD_CHARACTERS, TOO_LARGE
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid, Place
 
@@ -28,7 +27,7 @@ class Source:
     location: Location
     place: Place
     options: Options
-    alone: bool = False  # named by the user, not found in a folder
+    batch: Container[str] = ()  # the paths of all files of its folder or glob; none where the user named it
 
     @property
     def stem(self) -> str:
@@ -89,30 +88,22 @@ class Source:
     @contextmanager
     def open(self, newline: str | None = "") -> Iterator[io.TextIOWrapper]:
         """Bytes that are not UTF-8 come through as surrogates, so that validation can name their line."""
+        if self.not_text:
+            raise Invalid(self.not_text)
         with self._bytes() as file:
             yield io.TextIOWrapper(file, self.encoding, "surrogateescape", newline)
 
-    def text(self) -> str:
-        """The whole file with its line ends as they are, since offsets count them."""
-        with self.open() as file:
-            if len(text := file.read(MAX_RECORD_CHARACTERS + 1)) > MAX_RECORD_CHARACTERS:
-                raise Invalid(TOO_LARGE)
-        return text
-
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Numbered lines without their ends."""
-        return enumerate(chain.from_iterable(self._batches_of_lines()), 1)
-
-    def _batches_of_lines(self) -> Iterator[list[str]]:
+        """Numbered lines without their ends, split in batches since that is several times faster."""
         count = 0
         with self.open() as file:
             while text := file.read(_HEAD_BYTES) + file.readline(MAX_RECORD_CHARACTERS + 1):
                 text += file.readline(MAX_RECORD_CHARACTERS + 1) if text.endswith("\r") else ""
                 lines = _with_plain_line_ends(text).removesuffix("\n").split("\n")
-                count += len(lines)
                 if len(lines[-1]) > MAX_RECORD_CHARACTERS:
-                    raise Invalid((count, TOO_LARGE))
-                yield lines
+                    raise Invalid((count + len(lines), TOO_LARGE))
+                yield from enumerate(lines, count + 1)
+                count += len(lines)
 
 
 def _with_plain_line_ends(text: str) -> str:

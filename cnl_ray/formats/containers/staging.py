@@ -19,8 +19,7 @@ def staged(path: str, overwrite: bool, is_export: Callable[[Location], bool] | N
 
     `is_export` is given for a folder format, and tells whether a folder holds nothing but that format.
     """
-    target = Location.parse(path)
-    if target.is_local:
+    if (target := Location.parse(path)).is_local:
         target = Location.parse(os.path.realpath(target.path))
     try:
         _check_free(target, overwrite, is_export)
@@ -31,8 +30,7 @@ def staged(path: str, overwrite: bool, is_export: Callable[[Location], bool] | N
     except OSError as error:
         raise InputError(f"{target}: cannot write here: {error.strerror or error}.") from None
     with stage:
-        folder = Path(stage.name, "new")
-        folder.mkdir()
+        (folder := Path(stage.name, "new")).mkdir()
         yield folder / target.name
         written = sorted(folder.iterdir(), key=lambda file: file.name == target.name)  # the corpus comes last
         for file in written:
@@ -40,18 +38,18 @@ def staged(path: str, overwrite: bool, is_export: Callable[[Location], bool] | N
         for file in written:
             if target.is_local:
                 _rename(file, Path(target.parent.path, file.name), Path(stage.name, "old"))
+            elif file.is_file():
+                Location.parse(file).copy_to(target.parent / file.name)
             else:
-                _upload(file, target.parent / file.name)
+                _upload_folder(file, target.parent / file.name)
 
 
 def _check_free(target: Location, overwrite: bool, is_export: Callable[[Location], bool] | None) -> None:
     kind = target.info().type
-    if kind == FileType.NotFound:
+    if kind == FileType.NotFound or (is_export and kind == FileType.Directory and not target.entries()):
         return
     if kind != (FileType.Directory if is_export else FileType.File):
         raise InputError(f"{target}: this format needs a {'folder' if is_export else 'file'}; choose another name.")
-    if is_export and not target.entries():
-        return
     if is_export and not is_export(target):
         raise InputError(f"{target}: the folder holds other files, so it is never replaced; choose another name.")
     if not overwrite:
@@ -72,11 +70,8 @@ def _rename(new: Path, target: Path, old: Path) -> None:
         raise
 
 
-def _upload(new: Path, target: Location) -> None:
-    if new.is_file():
-        Location.parse(new).copy_to(target)
-        return
-    # Object stores cannot rename a folder: upload it under a hidden name, then move its files on the server.
+def _upload_folder(new: Path, target: Location) -> None:
+    """Object stores cannot rename a folder: upload it under a hidden name, then move its files on the server."""
     hidden = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         hidden.filesystem.create_dir(hidden.path)

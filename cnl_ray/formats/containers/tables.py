@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import pyjson5
 
 from cnl_ray.formats.containers.source import Source
-from cnl_ray.formats.limits import MAX_PREAMBLE, MAX_RECORD_CHARACTERS
+from cnl_ray.formats.fields import MAX_RECORD_CHARACTERS
 from cnl_ray.formats.problems import Invalid, Place, shown
 
+MAX_PREAMBLE = 10  # lines of title above a header
 SEPARATORS = "\t,;|"
-LISTS = re.compile(r"""(?:^|[\t,;|]) ?"?\[\s*(?:[\[{(]|["']+[^"'\n]+["'])""", re.MULTILINE)  # in any cell
+LISTS = re.compile(r"""(?m)(?:^|[\t,;|]) ?"?\[ *(?:[\[(]\d|\{["']|["']+\w[^"'\n]*["']+[,\]])""")  # in any cell
 _LIST = re.compile(r"""\s*(?:\[\s*(?:[\[{"'\d-]|\]\s*$)|\{\s*["'])""")
 _BARE_QUOTES = re.compile(r'(?:^|\t)"(?:[^"]|"")*+"[^\t\n]', re.MULTILINE)  # a spreadsheet quotes only whole cells
 

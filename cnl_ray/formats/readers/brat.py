@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from cnl_ray.formats import fields
-from cnl_ray.formats.containers import json_files
+from cnl_ray.formats.containers import discovery, json_files
 from cnl_ray.formats.containers.source import Source
-from cnl_ray.formats.limits import MAX_ENTITIES
 from cnl_ray.formats.problems import Invalid, shown
 from cnl_ray.formats.text.documents import Document, Item
 from cnl_ray.formats.text.offsets import Span
 from cnl_ray.formats.text.segmentation import located
 
-SENTENCES = ".cnl-ray"  # our exports keep each line's tokens in a third file, which brat ignores
 _TEXT_BOUND = re.compile(r"(T\S*)\s+(\S[^\t]{0,200}?) (\d+ \d+(?:; ?\d+ \d+)*+)(?:\s(.*))?", re.ASCII)
 _EVENT = re.compile(r"E\S*\s+[^\s:]+:(\S+)")
 _OTHER = re.compile(r"[RAMN]\d\S*\s|[RAMN]\S*\t|[#*]")  # relations, attributes, normalisations, notes
@@ -24,12 +22,15 @@ def read(source: Source) -> Iterator[Item]:
         raise Invalid(f"brat needs both {source.stem}.ann and {source.stem}.txt.")
     source.place.read_as("brat: a text with spans in characters")
     try:
-        text = fields.text(text_source.text(), "the text")
+        with text_source.open() as file:  # with its line ends as they are, since offsets count them
+            text = fields.text(file.read(fields.MAX_RECORD_CHARACTERS + 1), "the text")
+        if len(text) > fields.MAX_RECORD_CHARACTERS:
+            raise Invalid(fields.TOO_LARGE)
     except Invalid as error:
         yield text_source.place, error
         return
     document = Document(text, _spans(source), doc_id=source.stem)
-    if kept := source.beside(SENTENCES):
+    if kept := source.beside(discovery.BRAT_TOKENS):
         records = [record for _, record in json_files.records(kept)]
         lines = [fields.tokens(fields.required(record, "cnl_ray_tokens")) for record in records]
         if words := located(text, [token for line in lines for token in line]):
@@ -45,8 +46,8 @@ def _spans(source: Source) -> list[Span]:
     triggers: set[str] = set()
     faults: list[tuple[int, str]] = []
     for number, line in source.lines():
-        if len(spans) + len(faults) + len(triggers) > MAX_ENTITIES:
-            raise Invalid((number, f"the document has more than the limit of {MAX_ENTITIES:,} annotations."))
+        if len(spans) + len(faults) + len(triggers) > fields.MAX_ENTITIES:
+            raise Invalid((number, f"the document has more than the limit of {fields.MAX_ENTITIES:,} annotations."))
         try:
             if bound := _TEXT_BOUND.fullmatch(line := line.replace("\xa0", " ").strip()):
                 edges = [fields.offset(edge) for edge in re.findall(r"\d+", bound[3])]

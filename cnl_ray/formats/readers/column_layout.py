@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from cnl_ray.formats.containers import tables
-from cnl_ray.formats.limits import MAX_PREAMBLE
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid
 from cnl_ray.formats.text.tags import PLACEHOLDERS, has_prefix, is_tag
@@ -16,7 +14,7 @@ Row = Sequence[str]
 
 DOCUMENT_START = "-DOCSTART"
 NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?(?:[eE]\+?\d{1,2})?")
-TOKEN_NAME = re.compile(r"(?i)(?:token|word|form|wort|text)s?")
+_TOKEN_NAME = re.compile(r"(?i)(?:token|word|form|wort|text)s?")
 _SENTENCE_NAME = re.compile(r"(?i)sent(?:ence)?[ _-]?(?:id|idx|no|number|#)?")
 _SEPARATORS = ("\t", ", ", "; ", ",", ";", " ", "|")  # of two that fit as well, the first
 _SPACES = re.compile(r"[ \t]+")
@@ -45,88 +43,60 @@ class Syntax(NamedTuple):
         return cells
 
 
-@dataclass(frozen=True)
 class Layout:
-    syntax: Syntax
-    first_line: int  # lines before it are a title or a header
-    width: int
-    token: int
-    tags: list[int]
-    ignored: set[int]  # every other column holds tags, also one that the first lines lack
-    index: int | None  # counts the tokens of a sentence
-    restarts: bool  # the index begins again in each sentence, so a stray blank line shows
-    sentence: int | None  # names the sentence
-    chunks: list[int]  # phrase chunks, which look like entities
-    bare: bool  # labels have no B- or I-
-    opens_with_b: bool  # unlike IOB1
+    """What each column holds."""
+
+    def __init__(self, syntax: Syntax, rows: dict[int, Row], header: Row, commented: bool, options: Options) -> None:
+        self.syntax, self.first_line = syntax, min(rows)  # lines before it are a title or a header
+        columns = list(zip_longest(*rows.values(), fillvalue=""))
+        values = [[cell for cell in column if cell.strip() not in PLACEHOLDERS] for column in columns]
+        tagged = [at for at, cells in enumerate(values) if cells and 2 * sum(map(is_tag, cells)) >= len(cells)]
+        if "O" in columns[-1] and not any(has_prefix(cell) for at in tagged for cell in values[at]):
+            tagged = sorted({*tagged, len(columns) - 1})  # labels without B- may outnumber the Os
+        token = _token(columns, values, tagged, header, commented)
+        self.token = token = _numbered(options.tokens, header, columns) if options.tokens else token
+        named = [_numbered(name, header, columns) for name in options.tags.split("+") if name]
+        tagged = [at for at in tagged if at != token]
+        self.chunks = [at for at in tagged if not named and _holds_chunks(values[at])]  # they look like entities
+        self.tags = named or [at for at in tagged if at not in self.chunks] or tagged
+        # A column that is empty in the first lines, or missing, may hold deeper tags later.
+        others = range(_MAX_COLUMNS) if named else [token, *(at for at, cells in enumerate(values) if cells)]
+        self.ignored = set(others).difference(self.tags)
+        cells = {cell for at in self.tags for cell in values[at]}
+        self.bare = not any(map(has_prefix, cells)) and not all(map(is_tag, cells))  # labels have no B- or I-
+        steps = (pair for at in self.tags for pair in pairwise(("O", *columns[at])))
+        self.opens_with_b = any(before == "O" and now.startswith("B-") for before, now in steps)  # unlike IOB1
+        self.has_words = len(rows) < 4 or "O" not in columns[token] or not all(map(is_tag, columns[token]))
+
+        self.index = next((at for at in range(token) if _counts_up(columns[at])), None)  # counts a sentence's tokens
+        # Where the index begins again in each sentence, a stray blank line shows.
+        self.restarts = self.index is not None and (commented or columns[self.index].count("1") > 1)
+        names = [at for at, name in enumerate(header[: len(columns)]) if _SENTENCE_NAME.fullmatch(name) and at != token]
+        numbers = [at for at in range(token) if at != self.index and _mostly(NUMBER.fullmatch, values[at])]
+        names += [at for at in numbers if not header and len(set(values[at])) < len(rows)]
+        self.sentence = next(iter(names), None)  # names the sentence
 
 
 def is_header(row: Row, options: Options) -> bool:
-    return any(TOKEN_NAME.fullmatch(cell) or (cell in options.named and not cell.isdecimal()) for cell in row)
+    return any(_TOKEN_NAME.fullmatch(cell) or (cell in options.named and not cell.isdecimal()) for cell in row)
 
 
 def find_layout(lines: Sequence[str], options: Options) -> Layout | None:
     """None where the lines are not columns of tags."""
-    sample = [(at, line) for at, line in enumerate(lines[:_SAMPLE_LINES], 1) if not line.startswith(DOCUMENT_START)]
-    syntax = _syntax([line for _, line in sample], bool(options.tags))
-    filled = [(at, row) for at, line in sample if "".join(row := syntax.cells(line)).strip()]
-    rows = [(at, row) for at, row in filled if not row[0].startswith("#") or (_is_tagged(row) and "=" not in row)]
-    width = max((len(row) for _, row in rows if row[-1] == "O" or options.tags), default=0)
-    last = {row[-1] for _, row in rows if len(row) == width > 1 and not is_header(row, options)}
-    bare = bool(options.tags or last - {"O", "o", *PLACEHOLDERS}) and not any(map(has_prefix, last))
-
-    def is_data(row: Row) -> bool:
-        return _is_tagged(row) or (bare and len(row) == width and not is_header(row, options))
-
-    skipped = next((count for count, (_, row) in enumerate(rows) if is_data(row)), len(rows))
-    data = [row for _, row in rows[skipped:]]
-    if skipped > MAX_PREAMBLE or not data or 2 * sum(map(is_data, data)) < len(data):
+    sample = {at: line for at, line in enumerate(lines[:_SAMPLE_LINES], 1) if not line.startswith(DOCUMENT_START)}
+    syntax = _syntax(list(sample.values()), bool(options.tags))
+    filled = {at: row for at, line in sample.items() if "".join(row := syntax.cells(line)).strip()}
+    rows: dict[int, Row] = {at: r for at, r in filled.items() if r[0][:1] != "#" or (_is_tagged(r) and "=" not in r)}
+    # Without B- and I-, only its width shows that a row has a label.
+    prefixed = any(has_prefix(row[-1]) for row in rows.values()) and not options.tags
+    width = max((len(row) for row in rows.values() if not prefixed and (row[-1] == "O" or options.tags)), default=0)
+    data = [at for at, r in rows.items() if _is_tagged(r) or (len(r) == width > 1 and not is_header(r, options))]
+    above = [rows.pop(at) for at in list(rows) if not data or at < data[0]]
+    if len(above) > tables.MAX_PREAMBLE or 2 * len(data) < len(rows) or not data:
         return None
-    header = next((row for _, row in reversed(rows[:skipped]) if is_header(row, options)), [])
-    columns, commented = list(zip_longest(*data, fillvalue="")), len(rows) < len(filled)
-    values = [[cell for cell in column if cell.strip() not in PLACEHOLDERS] for column in columns]
-    tagged = [at for at, cells in enumerate(values) if cells and 2 * sum(map(is_tag, cells)) >= len(cells)]
-    if bare := bare and (
-        bool(options.tags) or not any(_mostly(is_tag, values[at]) and any(map(has_prefix, values[at])) for at in tagged)
-    ):
-        tagged = sorted({*tagged, width - 1})
-    token = (
-        _numbered(options.tokens, header, columns)
-        if options.tokens
-        else _token(columns, values, tagged, header, commented)
-    )
-    tagged = [at for at in tagged if at != token]
-    chunks = [at for at in tagged if _holds_chunks(values[at])]
-    ignored = {at for at, cells in enumerate(values) if cells and at not in tagged} | {token}
-    if options.tags:
-        tagged, chunks = [_numbered(name, header, columns) for name in options.tags.split("+")], []
-        ignored = set(range(_MAX_COLUMNS)).difference(tagged)
-    elif len(chunks) < len(tagged):
-        tagged, ignored = [at for at in tagged if at not in chunks], ignored.union(chunks)
-    only_tags = len(data) > 3 and "O" in columns[token] and all(map(is_tag, columns[token]))
-    if not tagged or only_tags or len(columns) > _MAX_COLUMNS:
-        return None
-    index = next((at for at in range(token) if _counts_up(columns[at])), None)
-    sentences = [at for at, name in enumerate(header[: len(columns)]) if _SENTENCE_NAME.fullmatch(name) and at != token]
-    numeric = [at for at in range(token) if at != index and not header and _mostly(NUMBER.fullmatch, values[at])]
-    sentences += [at for at in numeric if len(set(values[at])) < len(data)]
-    restarts = index is not None and (commented or columns[index].count("1") > 1)
-    opens_with_b = any(a == "O" and b.startswith("B-") for at in tagged for a, b in pairwise(("O", *columns[at])))
-    sentence, ignored = next(iter(sentences), None), ignored.union(sentences)
-    return Layout(
-        syntax,
-        rows[skipped][0],
-        len(columns),
-        token,
-        tagged,
-        ignored,
-        index,
-        restarts,
-        sentence,
-        chunks,
-        bare,
-        opens_with_b,
-    )
+    header = next((row for row in reversed(above) if is_header(row, options)), [])
+    layout = Layout(syntax, rows, header, len(above) + len(rows) < len(filled), options)
+    return layout if layout.tags and layout.has_words and max(layout.tags) < _MAX_COLUMNS else None
 
 
 def _syntax(lines: list[str], named: bool) -> Syntax:
@@ -183,7 +153,7 @@ def _holds_ids(cells: Row) -> bool:
 
 
 def _token(columns: Sequence[Row], values: Sequence[Row], tagged: list[int], header: Row, commented: bool) -> int:
-    if named := [at for at, name in enumerate(header[: len(columns)]) if TOKEN_NAME.fullmatch(name)]:
+    if named := [at for at, name in enumerate(header[: len(columns)]) if _TOKEN_NAME.fullmatch(name)]:
         return min(named, key=lambda at: header[at].lower() == "text")
     numeric = [at for at, cells in enumerate(values) if _mostly(NUMBER.fullmatch, cells)]
     words = [at for at, cells in enumerate(values) if cells and at not in tagged and at not in numeric]
@@ -198,7 +168,5 @@ def _token(columns: Sequence[Row], values: Sequence[Row], tagged: list[int], hea
 def _numbered(name: str, header: Row, columns: Sequence[Row]) -> int:
     at = int(name) - 1 if name.isdecimal() else header.index(name) if name in header else -1
     if not 0 <= at < len(columns):
-        raise Invalid(
-            f"there is no column {name!r}; give a name from the header, or a number from 1 to {len(columns)}."
-        )
+        raise Invalid(f"there is no column {name!r}; give its name in the header, or 1 to {len(columns)}.")
     return at

@@ -6,11 +6,10 @@ from itertools import zip_longest
 
 from cnl_ray.formats import fields
 from cnl_ray.formats.containers.source import Source
-from cnl_ray.formats.limits import MAX_TOKENS
 from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.readers.column_layout import DOCUMENT_START, NUMBER, Layout, find_layout, is_header
 from cnl_ray.formats.text import tags
-from cnl_ray.formats.text.documents import Item, attempt, checked
+from cnl_ray.formats.text.documents import Document, Item, attempt
 
 _Rows = dict[int, list[str]]  # of one sentence, by line
 
@@ -25,11 +24,8 @@ def read(source: Source) -> Iterator[Item]:
         outcome = "it is ignored" if at in layout.ignored else "it is read, as no other column has tags"
         message = f"column {at + 1} holds phrase chunks such as B-NP, not entities; {outcome}."
         source.place.at(layout.first_line).warn("ignored_column", message)
-    source.place.read_as(
-        f"columns split at {layout.syntax.separator!r}: tokens in {layout.token + 1}, "
-        f"{'labels without B- (like neighbours merge)' if layout.bare else 'tags'} in "
-        + "+".join(str(at + 1) for at in layout.tags)
-    )
+    kind, numbers = "labels without B-" if layout.bare else "tags", "+".join(str(at + 1) for at in layout.tags)
+    source.place.read_as(f"columns split at {layout.syntax.separator!r}: tokens={layout.token + 1}, {kind}={numbers}")
     for rows, document in _blocks(source, layout):
         place, doc_id = source.place.at(next(iter(rows))), f"{source.stem}-{document}" if document else None
         yield from attempt(place, _sentence, rows, layout, source.options.labels, place, doc_id)
@@ -39,21 +35,14 @@ def _blocks(source: Source, layout: Layout) -> Iterator[tuple[_Rows, int]]:
     """The rows of each sentence, and the number of its document."""
     rows: _Rows = {}
     document = documents = 0
-    gap, last_index, name = True, -1.0, ""
-    # Most lines of most files need nothing but a split. Taking them first makes reading several times faster.
-    plain = layout.syntax == ("\t", False, 0, False) and layout.token == 0 and layout.sentence is None
-    width = layout.width if plain and layout.tags[-1] == layout.width - 1 else 0
+    gap, last_index, name, limit = True, -1.0, "", fields.MAX_TOKENS
+    # Most lines of a plain file need only a split, which is several times faster.
+    plain, width = layout.syntax == ("\t", False, 0, False) and layout.ignored == {layout.token} == {0}, 0
     for number, line in source.lines():
-        if (
-            len(cells := line.split("\t")) == width
-            and not gap
-            and " " not in line
-            and len(rows) < MAX_TOKENS
-            and line[0] not in "-\t"
-        ):
+        if len(cells := line.split("\t")) == width and line[0] not in "-\t" and " " not in line and len(rows) < limit:
             rows[number] = cells
             continue
-        cells = layout.syntax.cells(line)
+        cells, width = layout.syntax.cells(line), 0
         index = "" if layout.index is None else "".join(cells[layout.index : layout.index + 1])
         if cells[0].startswith(DOCUMENT_START):
             documents, gap = documents + ("CONFIG" not in line), True
@@ -74,9 +63,10 @@ def _blocks(source: Source, layout: Layout) -> Iterator[tuple[_Rows, int]]:
             if gap and rows:
                 yield rows, document
                 rows = {}
-            if len(rows) > MAX_TOKENS:
-                raise Invalid((min(rows), f"no blank line ends this sentence within {MAX_TOKENS:,} tokens."))
+            if len(rows) >= limit:
+                raise Invalid((min(rows), f"no blank line ends this sentence within {limit:,} tokens."))
             rows[number], document, gap = cells, documents, "EndOfSentence" in cells[-1].split("|")
+            width = len(cells) if plain and len(cells) > 1 else 0
     if rows:
         yield rows, document
 
@@ -89,15 +79,13 @@ def _is_comment(line: str, cells: list[str], layout: Layout, inside: bool) -> bo
 
 def _sentence(rows: _Rows, layout: Layout, labels: str, place: Place, doc_id: str | None) -> list[Item]:
     lines, columns = list(rows), list(zip_longest(*rows.values(), fillvalue=""))
-    least, shortest = max(layout.token, layout.tags[0]) + 1, min(rows.values(), key=len)
-    if len(shortest) < least:
-        found = shown(layout.syntax.separator.join(shortest))
-        raise Invalid(
-            (min(rows, key=lambda line: len(rows[line])), f"expected a token and its tags, found only {found}.")
-        )
+    if (shortest := min(map(len, rows.values()))) <= max(layout.token, layout.tags[0]):
+        line = next(line for line in rows if len(rows[line]) == shortest)
+        raise Invalid((line, f"expected a token and its tags, found only {shown(' '.join(rows[line]))}."))
     tokens, entities, faults = columns[layout.token], [], []
     if "" in tokens:
         raise Invalid((lines[tokens.index("")], f"the token in column {layout.token + 1} is empty."))
+    fields.text(" ".join(tokens), "a token")
     for at, column in enumerate(columns):
         if at in layout.ignored or column.count("O") == len(column):
             continue
@@ -107,7 +95,7 @@ def _sentence(rows: _Rows, layout: Layout, labels: str, place: Place, doc_id: st
                 cells[cell] = tags.parse(cell.strip(), layout.bare, labels, f" in column {at + 1}")
             except Invalid as error:
                 faults.append((lines[column.index(cell)], error.args[0]))
-        if at >= len(shortest) and any(cells.values()):
+        if at >= shortest and any(cells.values()):
             place.warn("ragged_rows", "the number of tags changes in this sentence; missing ones are read as O.")
         decoded, unopened = tags.decode(list(map(cells.__getitem__, column)))
         entities += decoded
@@ -116,4 +104,4 @@ def _sentence(rows: _Rows, layout: Layout, labels: str, place: Place, doc_id: st
             place.at(lines[start]).warn("stray_tag", message + ("" if start else " Is the blank line above it meant?"))
     if faults:
         raise Invalid(*faults)
-    return checked(place, fields.tokens(list(tokens)), entities, doc_id=doc_id)
+    return [(place, Document(list(tokens), doc_id=doc_id, entities=entities))]

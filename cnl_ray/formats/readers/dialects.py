@@ -1,17 +1,21 @@
 """What each tool calls the parts of a record. The first row that fits a record reads it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from cnl_ray.formats.fields import Record
 from cnl_ray.formats.options import Options
+from cnl_ray.formats.problems import Invalid, shown
+from cnl_ray.formats.readers import label_studio
 
 Keys = tuple[str, ...]
 
 TEXTS = ("text", "data", "sentence", "content", "body", "document")
 TOKENS = ("tokens", "tokenized_text", "words", "token", "sentence", "text")
-PRODIGY = ("spans", "answer", "_task_hash")
-_DOCCANO = ("entities", "label", "labels", "annotations")  # by project type and version
-SPANS = (*_DOCCANO, "spans", "ner", "ents", "mentions", "entity_mentions", "entity_list")
+_PRODIGY = ("spans", "answer", "_task_hash")
+_LISTS = ("entities", "label", "labels", "annotations")  # doccano's, by project type and version
+SPANS = (*_LISTS, "spans", "ner", "ents", "mentions", "entity_mentions", "entity_list")
 _TAGS = ("ner_tags", "tags", "ner_labels", "bio_tags")
 _START = ("start", "start_offset", "start_idx", "start_char", "start_pos", "startOffset", "begin", "token_start")
 _END = ("end", "end_offset", "end_idx", "end_char", "end_pos", "endOffset", "token_end")
@@ -23,50 +27,60 @@ class Dialect:
     name: str
     unit: type  # of the body: `list` where offsets count tokens, `str` where they count characters
     body: Keys
-    spans: Keys  # or tags, one for each token
+    spans: Keys
     marks: Keys = ()  # a record has one of these, or else one of `spans`
     inclusive: bool | None = None  # None where the file's evidence decides
     id: Keys = ("id",)
     doc_id: Keys = ("doc_id",)
-    meta: str = ""  # the field that holds what our own export added to a text
+    tagged: bool = False  # `spans` may hold a tag for each token instead
+    tokenised: Keys = _PRODIGY  # a text with one of these has its own tokens in 'tokens'
+    test: Callable[[Record], bool] | None = None  # for a tool whose keys do not tell
     start: Keys = _START
     end: Keys = _END
     label: Keys = ("type", "entity_type", "label", *_LABEL)
 
-    def body_key(self, record: Record) -> str | None:
-        return next((key for key in self.body if isinstance(record.get(key), self.unit)), None)
 
-    def fits(self, record: Record) -> bool:
-        return not record.keys().isdisjoint(self.marks or self.spans) and self.body_key(record) is not None
-
-
-_TEXT = Dialect("text", str, TEXTS, SPANS, label=("label", "type", *_LABEL))
-_LISTS = Dialect("tokens", list, TOKENS, (*_TAGS, *SPANS))
-_DOCCANO_ROW = replace(
-    _TEXT, name="doccano", spans=_DOCCANO, start=("start_offset", *_START), end=("end_offset", *_END)
-)
+_TEXT = Dialect("text", str, TEXTS, SPANS, label=("label", "type", *_LABEL), tokenised=("tokens",))
+_TOKENS = Dialect("token", list, TOKENS, (*_TAGS, *SPANS), tagged=True)
 _NATIVE = Dialect("jsonl", list, ("tokens",), ("entities",), (), False, ("id", "orig_id"), ("doc_id", "org_id"))
-LABEL_STUDIO = replace(_TEXT, name="label-studio", label=("labels",))
+_TASK = replace(_TEXT, name="label-studio", spans=("spans",), label=("labels",), tokenised=(), test=label_studio.fits)
+_DOCCANO = Dialect("doccano", str, TEXTS, _LISTS, start=("start_offset", *_START), end=("end_offset", *_END))
 DIALECTS = (
     Dialect("mentions", list, ("tokens",), ("entity_mentions",), inclusive=False, id=("sent_id",)),
-    replace(_DOCCANO_ROW, name="doccano export", marks=("Comments",)),  # it repeats the imported file's other fields
+    replace(_DOCCANO, label=_TEXT.label, marks=("Comments",)),  # an export repeats the imported file's other fields
     _NATIVE,
-    Dialect("w2ner", list, ("sentence",), ("ner",), id=(), doc_id=()),
+    replace(_NATIVE, name="promptner"),
+    Dialect("w2ner", list, ("sentence",), ("ner",), id=(), doc_id=(), tagged=True),
     Dialect("gliner", list, ("tokenized_text",), ("ner",), inclusive=True),
     Dialect("dygie", list, ("sentences",), ("ner",), inclusive=True, id=(), doc_id=("doc_key",)),
-    replace(_TEXT, name="prodigy", spans=("spans", *_DOCCANO), marks=PRODIGY, meta="meta"),
-    _DOCCANO_ROW,
-    _LISTS,
+    _TASK,
+    replace(_TEXT, name="prodigy", spans=("spans", *_LISTS), marks=_PRODIGY, tokenised=_PRODIGY),
+    replace(_DOCCANO, label=_TEXT.label),
+    _TOKENS,
     _TEXT,
-    replace(_NATIVE, name="promptner"),
 )
 
 
 def candidates(options: Options) -> list[Dialect]:
     """The rows that may read a file, with the user's names in place of their own."""
-    rows = [row for row in DIALECTS if row.name == options.name]
+    rows = [row for row in DIALECTS if row.name == options.name][-1:]
     if not rows and options.named:
-        rows = [_TEXT] if options.text and not options.tokens else [_LISTS] if options.tokens else [_LISTS, _TEXT]
-    names = {"body": options.tokens or options.text, "spans": options.spans or options.tags.partition("+")[0]}
-    names |= {"start": options.start, "end": options.end, "label": options.label}
-    return [replace(row, **{key: (name,) for key, name in names.items() if name}) for row in rows or DIALECTS]  # type: ignore[arg-type]
+        rows = [_TOKENS] if options.tokens or options.tags else [_TEXT] if options.text else [_TOKENS, _TEXT]
+        rows = rows if options.spans else [_TASK, *rows]
+    given = {"body": options.tokens or options.text, "spans": options.spans or options.tags.partition("+")[0]}
+    given |= {"start": options.start, "end": options.end, "label": options.label}
+    changes: dict[str, Any] = {key: (name,) for key, name in given.items() if name}
+    return [replace(row, **changes) for row in rows or DIALECTS]
+
+
+def of(record: Record, rows: list[Dialect]) -> tuple[Dialect, str]:
+    """The record's dialect, and the key of its text or tokens."""
+    for row in rows:
+        if len(rows) == 1 or (row.test(record) if row.test else not record.keys().isdisjoint(row.marks or row.spans)):
+            bodies = [key for key in row.body if isinstance(record.get(key), row.unit)]
+            if bodies or row.test or len(rows) == 1:
+                return row, (bodies or row.body)[0]
+    raise Invalid(
+        f"a record with the keys {shown(list(record))} is in no known format. A text must be a string, and tokens "
+        "must be a list of strings; --format text=FIELD,spans=FIELD or tokens=FIELD,tags=FIELD names the fields."
+    )

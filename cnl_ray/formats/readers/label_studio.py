@@ -10,11 +10,17 @@ def fits(record: fields.Record) -> bool:
     return isinstance(record.get("data"), dict) or "annotation_id" in record or bool(_minimal_values(record))
 
 
-def gold(record: fields.Record, place: Place) -> tuple[fields.Record, list[Any] | None]:
-    """The task's data, and its spans unless nobody annotated it."""
-    if isinstance(data := record.get("data"), dict):
-        return data, _gold_values(record, place)
-    return record, _minimal_values(record) or ([] if record.get("annotation_id") else None)
+def flattened(task: fields.Record, text_key: str, place: Place) -> tuple[fields.Record, str]:
+    """The task's data with its gold `spans`, and the key of the text; no key where nobody annotated the task."""
+    if data := fields.get(task, "data", dict):
+        values = _gold_values(task, place)
+    else:
+        data, values = task, _minimal_values(task) or ([] if task.get("annotation_id") else None)
+    if values is None:
+        place.warn("not_gold", "the task has no annotation, or only cancelled ones or predictions; left out.")
+        return task, ""
+    rest = {key: v for key, v in data.items() if not values or key == "cnl_ray_tokens" or not isinstance(v, list)}
+    return rest | {"id": task.get("id"), "spans": values}, text_key or _text_key(data, values)
 
 
 def _objects(record: fields.Record, name: str) -> list[fields.Record]:
@@ -45,7 +51,7 @@ def _gold_values(task: fields.Record, place: Place) -> list[Any] | None:
 
 
 def time_of(annotation: fields.Record) -> str:
-    return str(annotation.get("updated_at") or annotation.get("created_at"))
+    return str(annotation.get("updated_at") or annotation.get("created_at") or "")
 
 
 def _values(annotation: fields.Record) -> list[fields.Record]:
@@ -58,11 +64,11 @@ def _values(annotation: fields.Record) -> list[fields.Record]:
     return [r["value"] for r in regions if "labels" in r["value"] or str(r.get("id")) not in labelled]
 
 
-def text_key(data: fields.Record, values: list[Any]) -> str:
+def _text_key(data: fields.Record, values: list[Any]) -> str:
     """The project's settings name the text's field, and an export does not have them."""
     if "text" in data:
         return "text"
-    quotes = [value["text"] for value in values if isinstance(value, dict) and isinstance(value.get("text"), str)]
+    quotes = [fields.get(value, "text", str) for value in values]
     others = ("created_at", "updated_at", "annotator", "annotation_id", "lead_time", "id", "doc_id")
     texts = {name: value for name, value in data.items() if isinstance(value, str) and value and name not in others}
     if len(names := [name for name in texts if all(quote in texts[name] for quote in quotes)]) != 1:

@@ -1,11 +1,11 @@
 """A record's spans, in the shapes that tools give them."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from cnl_ray.formats import fields
-from cnl_ray.formats.limits import MAX_ENTITIES
-from cnl_ray.formats.problems import Invalid, shown
+from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.readers.dialects import Dialect
 from cnl_ray.formats.text.offsets import Body, Span, covered, same_text
 from cnl_ray.formats.text.segmentation import Range
@@ -24,21 +24,17 @@ def looks_like_spans(value: Any, depth: int = 3) -> bool:
     return numbers > 1 or (depth > 0 and looks_like_spans(first if isinstance(first, dict) else [*first], depth - 1))
 
 
-def parse(items: Any, key: str, dialect: Dialect, body: Body, words: Sequence[Range] | None = None) -> list[Span]:
-    if isinstance(items, dict) and all(isinstance(column, list) for column in items.values()):
-        items = _rows(items)
+def parse(items: Any, dialect: Dialect, body: Body, place: Place, words: Sequence[Range] | None = None) -> list[Span]:
+    if isinstance(items, dict) and all(isinstance(column, list) for column in items.values()):  # as in `datasets`
+        items = [dict(zip(items, row, strict=True)) for row in zip_longest(*items.values())]
     if not isinstance(items, list):
-        raise Invalid(f"{key!r} must be a list, not {shown(items)}.")
-    if len(items) > MAX_ENTITIES:
-        raise Invalid(f"{len(items):,} entities in one record; the limit is {MAX_ENTITIES:,}.")
-    return [span for spans in fields.each(lambda item: _spans(item, dialect, body, words), items) for span in spans]
-
-
-def _rows(columns: dict[str, list[Any]]) -> list[fields.Record]:
-    """`datasets` stores a sequence of objects as an object of sequences."""
-    if len(set(map(len, columns.values()))) > 1:
-        raise Invalid(f"the lists {shown(list(columns))} differ in length.")
-    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        raise Invalid(f"the spans must be a list, not {shown(items)}.")
+    if len(items) > fields.MAX_ENTITIES:
+        raise Invalid(f"{len(items):,} entities in one record; the limit is {fields.MAX_ENTITIES:,}.")
+    kept = [item for item in items if dialect.name != "prodigy" or fields.get(item, "answer", str) in ("", "accept")]
+    if len(kept) < len(items):
+        place.warn("not_gold", "spans that were not accepted are left out.")
+    return [span for spans in fields.each(lambda item: _spans(item, dialect, body, words), kept) for span in spans]
 
 
 def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | None) -> list[Span]:
@@ -60,10 +56,8 @@ def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | Non
     parts, labels = _parts(item, dialect), _named(item, dialect.label, "label")
     if quote is None and len(item) > 3:
         quote = _other_quote([value for value in item.values() if value is not labels], body, parts)
-    return [
-        Span(parts, fields.label(label), quote)
-        for label in (labels if isinstance(labels, list) and labels else [labels])
-    ]
+    labels = labels if isinstance(labels, list) and labels else [labels]
+    return [Span(parts, fields.label(label), quote) for label in labels]
 
 
 def _named(item: fields.Record, keys: Sequence[str], option: str) -> Any:

@@ -3,17 +3,15 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
 from cnl_ray.core.sentence import Entity, Sentence
-from cnl_ray.formats.limits import MAX_DEPTH, MAX_TOKENS
+from cnl_ray.formats.fields import MAX_DEPTH, MAX_TOKENS
 from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.text.offsets import Body, Span, aligned, covered
 from cnl_ray.formats.text.segmentation import Range, segment
-
-Found = tuple[Place, Sentence]
 
 
 @dataclass(slots=True)
@@ -26,21 +24,20 @@ class Document:
     doc_id: str | None = None
     words: Sequence[Range] | None = None  # the file's own tokens of a text
     starts: set[int] | None = None  # where the file's own sentences of a text start
-    text: str | None = None  # given beside a list of tokens; the offsets might count its characters
     spaces: tuple[bool, ...] | None = None
     incomplete: bool = False
     inclusive: bool | None = False  # None where only the file's evidence can say
     task: int | None = None  # shared by the records that label one text
     rank: tuple[str, bool] | None = None  # the highest of a task's records is used; without one, they add up
+    entities: Sequence[Entity] = ()  # from tags, which have no offsets to doubt
 
-    def sentences(self, place: Place) -> list[Found]:
+    def sentences(self, place: Place) -> list[Sentence]:
         if isinstance(self.body, str):
             return self._split(self.body, place)
-        entities, lost = _in_tokens(self.body, aligned(self.body, self.spans, (), place), int, place)
-        marks = {"spaces": self.spaces, "incomplete": self.incomplete or bool(lost)}
-        return checked(place, self.body, entities, id=self.id, doc_id=self.doc_id, **marks)
+        entities, lost = _in_tokens(self.body, self.spans and aligned(self.body, self.spans, (), place), int, place)
+        return self._one(self.body, [*self.entities, *entities], self.spaces, bool(lost), place)
 
-    def _split(self, text: str, place: Place) -> list[Found]:
+    def _split(self, text: str, place: Place) -> list[Sentence]:
         """Sentences that never break inside an entity."""
         words, starts = self.words, {0} if self.id else self.starts
         if words is None or starts is None:
@@ -63,23 +60,37 @@ class Document:
             first = edges[bisect_right(edges, start) - 1]
             by_sentence[first].append(Entity(start - first, end - first, label))
         incomplete = {edges[bisect_right(edges, entity.start) - 1] for entity in lost}
-        return [
-            sentence
-            for first, last in pairwise(edges)
-            for sentence in checked(
-                place,
-                [text[start:end] for start, end in tokens[first:last]],
-                by_sentence[first],
-                id=self.id,
-                doc_id=self.doc_id,
-                spaces=tuple(text[end : end + 1].isspace() for _, end in tokens[first:last]),
-                incomplete=self.incomplete or first in incomplete,
-            )
-        ]
+        sentences = []
+        for first, last in pairwise(edges):
+            spaces = tuple(text[end : end + 1].isspace() for _, end in tokens[first:last])
+            piece = [text[start:end] for start, end in tokens[first:last]]
+            sentences += self._one(piece, by_sentence[first], spaces, first in incomplete, place)
+        return sentences
+
+    def _one(self, tokens: list[str], entities: list[Entity], spaces: Any, lost: bool, place: Place) -> list[Sentence]:
+        """The one gate for every sentence of every format. It lets nothing through where the record is empty."""
+        if len(tokens) > MAX_TOKENS:
+            raise Invalid(f"a sentence of {len(tokens):,} tokens; the limit is {MAX_TOKENS:,}.")
+        if "" in tokens:
+            place.warn("empty_token", "empty tokens are dropped, and the offsets moved to match.")
+            moved, tokens, spaces = [0, *accumulate(map(bool, tokens))], list(filter(None, tokens)), None
+            entities = [Entity(moved[start], moved[end], label) for start, end, label in entities]
+            if any(entity.start == entity.end for entity in entities):
+                raise Invalid("an entity covers only empty tokens.")
+        sentence = Sentence(tuple(tokens), tuple(entities), self.id, self.doc_id, spaces, self.incomplete or lost)
+        if len(entities) > MAX_DEPTH and sentence.depth > MAX_DEPTH:
+            raise Invalid(f"entities are nested {sentence.depth} deep; the limit is {MAX_DEPTH}.")
+        if len(sentence.entities) < len(entities):
+            twice = Counter(entities).most_common(1)[0][0]
+            words = shown(" ".join(sentence.words(twice)))
+            place.warn("duplicate_entity", f"the entity {words} ({twice.type}) is listed twice; it counts once.")
+        if not tokens:
+            place.warn("empty_record", "the record has no text; left out.")
+        return [sentence] if tokens else []
 
 
 # What readers yield. A bad record keeps its turn, so that faults are reported in the file's order.
-Item = tuple[Place, Sentence | Document | Invalid]
+Item = tuple[Place, Document | Invalid]
 
 
 def attempt(place: Place, read: Callable[..., Iterable[Item]], *arguments: Any) -> Iterator[Item]:
@@ -101,9 +112,7 @@ def _cut(text: str, tokens: Sequence[Range], edges: Iterable[int]) -> Iterator[R
                 yield left, left + len(word)
 
 
-def _in_tokens(
-    body: Body, spans: Sequence[Span], token_at: Callable[[int], int], place: Place
-) -> tuple[list[Entity], list[Entity]]:
+def _in_tokens(body: Body, spans: Sequence[Span], token_at: Callable[[int], int], place: Place) -> list[list[Entity]]:
     """The entities, and the extents of the spans that no entity can stand for."""
     entities, lost = [], []
     for span in spans:
@@ -118,32 +127,4 @@ def _in_tokens(
             lost.append(entity)
         else:
             entities.append(entity)
-    return entities, lost
-
-
-def checked(place: Place, tokens: Sequence[str], entities: Sequence[Entity], **optional: Any) -> list[Found]:
-    """The one gate for every sentence of every format. It lets nothing through where the record is empty."""
-    if len(tokens) > MAX_TOKENS:
-        raise Invalid(f"a sentence of {len(tokens):,} tokens; the limit is {MAX_TOKENS:,}.")
-    sentence = Sentence(tuple(tokens), tuple(entities), **optional)
-    if len(entities) > MAX_DEPTH and sentence.depth > MAX_DEPTH:
-        raise Invalid(f"entities are nested {sentence.depth} deep; the limit is {MAX_DEPTH}.")
-    if len(sentence.entities) < len(entities):
-        twice = Counter(entities).most_common(1)[0][0]
-        words = shown(" ".join(sentence.words(twice)))
-        place.warn("duplicate_entity", f"the entity {words} ({twice.type}) is listed twice; it counts once.")
-    if "" in sentence.tokens:
-        sentence = _without_empty_tokens(sentence)
-        place.warn("empty_token", "empty tokens are dropped, and the offsets moved to match.")
-    if not sentence.tokens:
-        place.warn("empty_record", "the record has no text; left out.")
-        return []
-    return [(place, sentence)]
-
-
-def _without_empty_tokens(sentence: Sentence) -> Sentence:
-    moved = [0, *accumulate(bool(token) for token in sentence.tokens)]
-    entities = tuple(Entity(moved[start], moved[end], label) for start, end, label in sentence.entities)
-    if any(entity.start == entity.end for entity in entities):
-        raise Invalid("an entity covers only empty tokens.")
-    return replace(sentence, tokens=tuple(filter(None, sentence.tokens)), entities=entities, spaces=None)
+    return [entities, lost]

@@ -1,9 +1,8 @@
 """Offsets in characters or in tokens, checked against the text and repaired where a tool counted differently."""
 
 import unicodedata
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import NamedTuple
 
 from cnl_ray.formats.problems import Invalid, Place, shown
@@ -12,6 +11,12 @@ from cnl_ray.formats.text.segmentation import Range
 Body = str | list[str]  # what offsets count: a text's characters or a sentence's tokens
 
 _SECOND_OF_CRLF = "\ud800"  # a stand-in that no valid text holds
+_UNITS: dict[str, Callable[[str], int]] = {  # with the width of a character in each
+    "": len,
+    "UTF-8 bytes": lambda character: len(character.encode()),
+    "UTF-16 units": lambda character: 1 + (character > "\uffff"),
+    "a letter and its accents as one character": lambda character: not unicodedata.combining(character),
+}
 
 
 class Span(NamedTuple):
@@ -23,48 +28,25 @@ class Span(NamedTuple):
     line: int | None = None
 
 
-def _counting(text: str) -> Iterator[tuple[str, Callable[[int], int]]]:
-    """Other ways in which tools count this text, each with its map to our offsets (-1 where there is none)."""
-    units: dict[str, Callable[[str], int]] = {"": lambda character: 1}
-    if not text.isascii():
-        units["UTF-8 bytes"] = lambda character: len(character.encode())
-        if max(text) > "\uffff":
-            units["UTF-16 units"] = lambda character: 1 + (character > "\uffff")
-        if not unicodedata.is_normalized("NFC", text):
-            units["a letter and its accents as one character"] = lambda character: not unicodedata.combining(character)
-    line_ends: dict[str, dict[str, int]] = {"": {}}
-    if "\r\n" in text:
-        line_ends["CRLF line ends as one character"] = {_SECOND_OF_CRLF: 0}
-    elif "\n" in text:
-        line_ends["line ends as two characters"] = {"\n": 2}
-    marked = text.replace("\r\n", "\r" + _SECOND_OF_CRLF)
-    for unit, width in units.items():
-        for line_end, special in line_ends.items():
-            if unit or line_end:
-                widths = {character: width(character) for character in set(text)} | {_SECOND_OF_CRLF: 1} | special
-                counts = [0, *accumulate(map(widths.__getitem__, marked))]
-                yield " and ".join(filter(None, (unit, line_end))), _finder(counts)
-
-
-def _finder(counts: list[int]) -> Callable[[int], int]:
-    def find(count: int) -> int:
-        at = bisect_right(counts, count) - 1
-        return at if counts[at] == count else -1
-
-    return find
-
-
-def moved(spans: Sequence[Span], move_start: Callable[[int], int], move_end: Callable[[int], int]) -> list[Span]:
-    return [span._replace(parts=tuple((move_start(s), move_end(e)) for s, e in span.parts)) for span in spans]
+def moved(spans: Sequence[Span], starts_by: int, ends_by: int) -> list[Span]:
+    return [span._replace(parts=tuple((s + starts_by, e + ends_by) for s, e in span.parts)) for span in spans]
 
 
 def _readings(body: Body, spans: Sequence[Span], quoted: bool) -> Iterator[tuple[str, list[Span]]]:
-    for name, find in _counting(body) if isinstance(body, str) else ():
-        if quoted or "bytes" not in name:
-            yield name, moved(spans, find, find)
+    """The spans as they lie if the tool counted in some other way."""
+    text = body if isinstance(body, str) else ""
+    line_end = "CRLF line ends as one character" if "\r\n" in text else "line ends as two characters"
+    line_ends = {"": {}, line_end: {_SECOND_OF_CRLF: 0} if "\r\n" in text else {"\n": 2}}
+    for (unit, width), (name, special) in product(_UNITS.items(), line_ends.items()) if text else ():
+        if (quoted or "bytes" not in unit) and not ("accents" in unit and unicodedata.is_normalized("NFC", text)):
+            widths = {character: width(character) for character in set(text)} | {_SECOND_OF_CRLF: 1} | special
+            counts = accumulate(map(widths.__getitem__, text.replace("\r\n", "\r" + _SECOND_OF_CRLF)), initial=0)
+            ours = {count: at for at, count in enumerate(counts)}.get
+            reading = [s._replace(parts=tuple((ours(a, -1), ours(b, -1)) for a, b in s.parts)) for s in spans]
+            yield " and ".join(filter(None, (unit, name))), reading
     if quoted:
-        yield "from 1, or count a byte-order mark", moved(spans, lambda at: at - 1, lambda at: at - 1)
-        yield "the end as inclusive", moved(spans, int, lambda at: at + 1)
+        yield "from 1, or count a byte-order mark", moved(spans, -1, -1)
+        yield "the end as inclusive", moved(spans, 0, 1)
 
 
 def covered(body: Body, *parts: Range) -> str:
@@ -87,17 +69,18 @@ def _trimmed(body: Body, part: Range) -> Range:
 
 def _fault(body: Body, span: Span) -> str | None:
     for start, end in span.parts:
-        if start < 0:
-            return "has a negative offset."
-        if start > end:
-            return "starts after its end."
-        if start == end:
-            return "is empty: the end is exclusive, unless you pass --format ends=inclusive."
-        if end > len(body):
-            whole, unit = ("text", "characters") if isinstance(body, str) else ("sentence", "tokens")
-            return f"ends after the {whole}'s {len(body)} {unit}."
-    if span.quote is not None and not same_text(text := covered(body, *span.parts), span.quote):
-        return f"quotes {shown(span.quote)} but covers {shown(text)}; was the text changed after labelling?"
+        if start < 0 or start > end:
+            cause = "has a negative offset." if start < 0 else "starts after its end."
+        elif start == end:
+            cause = "is empty: the end is exclusive, unless you pass --format ends=inclusive."
+        elif end > len(body):
+            cause = "ends after the " + ("text's {} characters." if isinstance(body, str) else "sentence's {} tokens.")
+            cause = cause.format(len(body))
+        elif span.quote is None or same_text(text := covered(body, *span.parts), span.quote):
+            continue
+        else:
+            cause = f"quotes {shown(span.quote)} but covers {shown(text)}; was the text changed after labelling?"
+        return f"entity {shown(start)}–{shown(end)} ({span.label}) {cause}"
     return None
 
 
@@ -115,11 +98,7 @@ def aligned(body: Body, spans: Sequence[Span], words: Sequence[Range], place: Pl
     fitting = [(name, reading) for name, reading in _readings(body, spans, quoted) if settled(reading)]
     if len({tuple(_trimmed(body, part) for span in reading for part in span.parts) for _, reading in fitting}) > 1:
         raise Invalid(f"the offsets do not fit the text: they may count {fitting[0][0]}, or {fitting[-1][0]}.")
-    faults = [
-        (span.line, f"entity {shown(span.parts[0][0])}–{shown(span.parts[-1][1])} ({span.label}) {fault}")
-        for span in spans
-        if (fault := _fault(body, span))
-    ]
+    faults = [(span.line, fault) for span in spans if (fault := _fault(body, span))]
     if fitting:
         message = f"the offsets count {fitting[0][0]}; repaired to fit {'the quoted text' if quoted else 'word edges'}."
         place.at(faults[0][0] if faults else None).warn("repaired_offsets", message)

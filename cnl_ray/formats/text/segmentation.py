@@ -36,14 +36,9 @@ def tokenised_bias(lines: Iterable[str]) -> int:
 
 def sentence_starts(text: str) -> set[int]:
     """Offsets of the first characters of sentences."""
-    found = [
-        {
-            part["start_index"] + len(part["text"]) - len(part["text"].lstrip())
-            for part in sentencex.get_sentence_boundaries(language, text)
-        }
-        for language in _LANGUAGES
-    ]
-    return set.intersection(*found)
+    found = (sentencex.get_sentence_boundaries(language, text) for language in _LANGUAGES)
+    starts = ({p["start_index"] + len(p["text"]) - len(p["text"].lstrip()) for p in parts} for parts in found)
+    return set.intersection(*starts)
 
 
 def _words(chunk: str) -> list[str]:

@@ -1,8 +1,7 @@
 """Parquet, a folder of it that `datasets.load_dataset` opens, and spaCy's DocBin."""
 
-import re
 from collections.abc import Iterable, Mapping
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,7 +11,6 @@ from cnl_ray.core.statistics import CorpusStatistics
 from cnl_ray.files import Location
 from cnl_ray.formats.containers.parquet import BATCH_ROWS, VERSION, VERSION_KEY
 from cnl_ray.formats.readers.docbin import GROUP
-from cnl_ray.formats.text.spacing import spaces_of
 from cnl_ray.formats.writers.common import Losses, meta_of, render
 
 _ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "type": pa.string()})
@@ -33,21 +31,19 @@ def parquet(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
 
 def dataset(splits: Mapping[str, Iterable[Sentence]], path: Path, losses: Losses) -> None:
     path.mkdir()
-    files, table = "", "| Split | Sentences | Entities |\n|---|---|---|\n"
+    files, table = "", "| Split | Sentences | Nested entities | Entities |\n|---|---|---|---|\n"
     for name, sentences in splits.items():
         counts = CorpusStatistics()
         parquet(counts.counting(sentences), path / f"{name}.parquet", losses)
         files += f"  - split: {name}\n    path: {name}.parquet\n"
-        table += (
-            f"| {name} | {counts.sentences:,} | {', '.join(f'{n:,} {t}' for t, n in counts.types.most_common())} |\n"
-        )
+        table += f"| {name} | {counts.sentences:,} | {counts.nested_entities:,} | {dict(counts.types)} |\n"
     settings = f"task_categories:\n- token-classification\nconfigs:\n- config_name: default\n  data_files:\n{files}"
     card = f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE} {_FIELDS}\n\n{table}"
     (path / "README.md").write_text(card, encoding="utf-8")
 
 
 def is_dataset(folder: Location) -> bool:
-    names = {entry.base_name for entry in folder.entries() if not re.fullmatch(r"\w+\.parquet", entry.base_name)}
+    names = {entry.base_name for entry in folder.entries() if not (entry.is_file and entry.extension == "parquet")}
     return names - {".DS_Store"} == {"README.md"} and _SIGNATURE.encode() in (folder / "README.md").read_bytes()
 
 
@@ -57,9 +53,9 @@ def docbin(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
 
     vocab, docs = Vocab(), tokens.DocBin(store_user_data=True)
     for number, sentence in enumerate(sentences, 1):
-        text, ranges, _ = render(sentence, losses)
-        doc = tokens.Doc(vocab, [text[start:end] for start, end in ranges], spaces_of(sentence))
+        _, ranges, _ = render(sentence, losses)
+        doc = tokens.Doc(vocab, list(sentence.tokens), [*(a[1] < b[0] for a, b in pairwise(ranges)), False])
         doc.spans[GROUP] = [tokens.Span(doc, *entity) for entity in sentence.entities]
-        doc.user_data.update(meta_of(sentence, number, tokens=False))
+        doc.user_data.update(meta_of(sentence, number))
         docs.add(doc)
     docs.to_disk(path)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import Location
-from cnl_ray.formats.readers.brat import SENTENCES
+from cnl_ray.formats.containers.discovery import BRAT_TOKENS
 from cnl_ray.formats.writers.common import Losses, render, text_file
 
 _FORBIDDEN = re.compile(r"[^\w-]")
@@ -21,7 +21,7 @@ _SETTINGS = "[relations]\n<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<A
 def is_export(folder: Location) -> bool:
     names = {entry.base_name if entry.is_file else "" for entry in folder.entries()}
     stems = {name.removesuffix(".ann") for name in names if name.endswith(".ann")}
-    expected = {stem + suffix for stem in stems for suffix in (".ann", ".txt", SENTENCES)}
+    expected = {stem + suffix for stem in stems for suffix in (".ann", ".txt", BRAT_TOKENS)}
     return names <= expected | {"annotation.conf", ".stats_cache", ".DS_Store"}
 
 
@@ -52,7 +52,7 @@ def write(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
             annotations += f"T{number}\t{label} {at + start} {at + end}\t{text[start:end]}\n"
         characters[name], spans_so_far[name] = at + len(text) + 1, spans_so_far[name] + len(spans)
         kept = json.dumps({"doc_id": sentence.doc_id, "cnl_ray_tokens": [text[start:end] for start, end in tokens]})
-        for suffix, content in ((".txt", text + "\n"), (".ann", annotations), (SENTENCES, kept + "\n")):
+        for suffix, content in ((".txt", text + "\n"), (".ann", annotations), (BRAT_TOKENS, kept + "\n")):
             with text_file(path / (name + suffix), append=True) as file:
                 file.write(content)
     with text_file(path / "annotation.conf") as file:

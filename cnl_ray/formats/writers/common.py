@@ -3,13 +3,20 @@
 import re
 import zlib
 from collections import Counter
-from itertools import accumulate
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
+import regex
+
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.formats.text.segmentation import Range
-from cnl_ray.formats.text.spacing import spaces_of
+
+_CLINGS_LEFT = regex.compile(r"[,.;:!?%…\p{Pe}”’،؛؟।]+|(?i:['’](?:s|re|ve|ll|d|m)|n['’]t)")
+_CLINGS_RIGHT = regex.compile(r"[\p{Ps}“‘¿¡$£]")
+_UNSPACED = regex.compile(r"[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]")
+_WIDE_PUNCTUATION = regex.compile(r"[\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f]")
 
 
 class Losses(Counter[str]):
@@ -28,9 +35,36 @@ def text_file(path: Path, append: bool = False) -> TextIO:
     return path.open("a" if append else "w", encoding="utf-8", newline="")
 
 
+def _natural_spaces(tokens: Sequence[str]) -> list[bool]:
+    """Whether a space follows each token, for sentences whose file did not say."""
+    sides = []  # whether each token clings to its left and to its right
+    in_quotes = in_german_quotes = False
+    for token in tokens:
+        if token == '"':
+            sides.append((in_quotes, not in_quotes))
+            in_quotes = not in_quotes
+        elif token == "“" and in_german_quotes:
+            sides.append((True, False))
+            in_german_quotes = False
+        else:
+            in_german_quotes |= token == "„"
+            wide = bool(_WIDE_PUNCTUATION.fullmatch(token))
+            sides.append((wide or bool(_CLINGS_LEFT.fullmatch(token)), wide or bool(_CLINGS_RIGHT.fullmatch(token))))
+    pairs = zip(pairwise(sides), pairwise(tokens), strict=True)
+    return [*(not (left[1] or right[0] or _joined(*words)) for (left, right), words in pairs), False]
+
+
+def _joined(first: str, second: str) -> bool:
+    """Scripts without spaces take none beside their own letters, digits or punctuation."""
+    edges = first[-1:], second[:1]
+    unspaced = [bool(_UNSPACED.match(edge)) for edge in edges]
+    return all(unspaced) or (any(unspaced) and not edges[unspaced.index(False)].isalpha())
+
+
 def render(sentence: Sentence, losses: Losses) -> tuple[str, list[Range], list[tuple[int, int, str]]]:
     """The text, and its tokens and entities in characters."""
-    pieces = [token + " " * space for token, space in zip(sentence.tokens, spaces_of(sentence), strict=True)]
+    spaces = [*sentence.spaces[:-1], False] if sentence.spaces else _natural_spaces(sentence.tokens)
+    pieces = [token + " " * space for token, space in zip(sentence.tokens, spaces, strict=True)]
     text, starts = "".join(pieces), accumulate(map(len, pieces), initial=0)
     tokens = [(start, start + len(token)) for token, start in zip(sentence.tokens, starts, strict=False)]
     spans = [(tokens[start][0], tokens[end - 1][1], label) for start, end, label in sentence.entities]
@@ -44,9 +78,6 @@ def name_of(sentence: Sentence, number: int) -> str:
     return sentence.id or f"{number}-{zlib.crc32(ascii(sentence.tokens).encode()):08x}"
 
 
-def meta_of(sentence: Sentence, number: int, tokens: bool = True) -> dict[str, Any]:
-    """What lets a reviewed sentence come back whole, with its tokens and under its name."""
-    meta = {"cnl_ray_sentence": name_of(sentence, number), "doc_id": sentence.doc_id}
-    return {key: value for key, value in meta.items() if value} | (
-        {"cnl_ray_tokens": sentence.tokens} if tokens else {}
-    )
+def meta_of(sentence: Sentence, number: int) -> dict[str, Any]:
+    """What lets a reviewed sentence come back whole and under its name."""
+    return {"cnl_ray_sentence": name_of(sentence, number)} | ({"doc_id": sentence.doc_id} if sentence.doc_id else {})

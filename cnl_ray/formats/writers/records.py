@@ -45,10 +45,8 @@ def promptner(sentence: Sentence, number: int, losses: Losses) -> Record:
 
 
 def mentions(sentence: Sentence, number: int, losses: Losses) -> Record:
-    found = [
-        {"start": e.start, "end": e.end, "entity_type": e.type, "text": " ".join(sentence.words(e))}
-        for e in sentence.entities
-    ]
+    quoted = ((entity, " ".join(sentence.words(entity))) for entity in sentence.entities)
+    found = [{"start": e.start, "end": e.end, "entity_type": e.type, "text": text} for e, text in quoted]
     return {"tokens": sentence.tokens, "doc_id": sentence.doc_id, "sent_id": sentence.id, "entity_mentions": found}
 
 
@@ -60,15 +58,13 @@ def w2ner(sentence: Sentence, number: int, losses: Losses) -> Record:
 
 
 def gliner(sentence: Sentence, number: int, losses: Losses) -> Record:
-    return {
-        "tokenized_text": sentence.tokens,
-        "ner": [[start, end - 1, label] for start, end, label in sentence.entities],
-    }
+    ner = [[start, end - 1, label] for start, end, label in sentence.entities]  # its ends are inclusive
+    return {"tokenized_text": sentence.tokens, "ner": ner}
 
 
 def doccano(sentence: Sentence, number: int, losses: Losses) -> Record:
     text, _, spans = render(sentence, losses)
-    return {"text": text, "label": spans} | meta_of(sentence, number)
+    return {"text": text, "label": spans, "cnl_ray_tokens": sentence.tokens} | meta_of(sentence, number)
 
 
 def prodigy(sentence: Sentence, number: int, losses: Losses) -> Record:
@@ -82,7 +78,7 @@ def prodigy(sentence: Sentence, number: int, losses: Losses) -> Record:
         {"start": start, "end": end, "token_start": entity.start, "token_end": entity.end - 1, "label": label}
         for entity, (start, end, label) in zip(sentence.entities, spans, strict=True)
     ]
-    return {"text": text, "tokens": tokens, "spans": labelled, "meta": meta_of(sentence, number, tokens=False)}
+    return {"text": text, "tokens": tokens, "spans": labelled, "meta": meta_of(sentence, number)}
 
 
 def label_studio(sentence: Sentence, number: int, losses: Losses) -> Record:
@@ -90,4 +86,5 @@ def label_studio(sentence: Sentence, number: int, losses: Losses) -> Record:
     region = {"from_name": "label", "to_name": "text", "type": "labels"}
     values = ({"start": start, "end": end, "text": text[start:end], "labels": [label]} for start, end, label in spans)
     result = [{"id": f"s{number}e{at}", **region, "value": value} for at, value in enumerate(values)]
-    return {"data": {"text": text} | meta_of(sentence, number), "annotations": [{"result": result}]}
+    data = {"text": text, "cnl_ray_tokens": sentence.tokens} | meta_of(sentence, number)
+    return {"data": data, "annotations": [{"result": result}]}
