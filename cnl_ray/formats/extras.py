@@ -11,7 +11,7 @@ from cnl_ray.formats import fields, reading
 from cnl_ray.formats.containers import tables
 from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.problems import Invalid, Place, Problems, shown
-from cnl_ray.formats.readers import columns, dialects, docbin, records, three_line, webanno
+from cnl_ray.formats.readers import columns, dialects, docbin, records, spans, three_line, webanno
 from cnl_ray.formats.text.documents import Document, Item, attempt
 from cnl_ray.formats.text.segmentation import segment, tokenised_bias
 
@@ -47,7 +47,7 @@ def _table(source: Source) -> Iterator[tuple[Place, Any]] | None:
     is_sheet, separator = source.suffix in (".csv", ".tsv"), tables.separator_of(source)
     if header and (is_sheet or source.options.named or header.separator == separator):
         return tables.records(source, header, (*dialects.TEXTS, source.options.text))
-    if is_sheet and separator:
+    if source.options.named or (is_sheet and separator):
         raise Invalid(f"no column is called {source.options.text or 'text'!r}; choose one: --format text=COLUMN.")
     is_one_column = source.suffix == ".csv" and all(len(tables.cells(line, ",")) == 1 for line in source.head_lines)
     return tables.records(source, tables.Header(0, "\t", ["text"]), ["text"]) if is_one_column else None
@@ -63,6 +63,8 @@ def _field(value: Any, source: Source, place: Place) -> list[Item]:
     record = {"text": value} if is_bare else records.as_object(value, source.options)
     record = record | fields.get(record, "data", dict)  # a Label Studio task
     lists = [key for key in dialects.TOKENS if type(value := record.get(key)) is list and dict not in map(type, value)]
+    if records.is_list_of_types(record):
+        return []
     if not (keys := source.options.named or lists or [key for key in dialects.TEXTS if key in record]):
         raise Invalid(f"a record with the keys {shown(list(record))} has no 'text'; name it with --format text=FIELD.")
     place.read_as(f"records: the text in {keys[0]!r}")
@@ -99,7 +101,7 @@ def _names(source: Source, split: Split) -> Iterable[Item]:
         return [(place, Document(tokens, entities=[Entity(0, len(tokens), fields.label(value[0]))]))]
 
     first = [record for _, record in islice(records.structured(source) or (), 1) if isinstance(record, dict)]
-    if first and not any(fields.get(first[0], key, str) for key in kinds):
+    if first and (spans.looks_like_spans(first[0]) or not any(fields.get(first[0], key, str) for key in kinds)):
         return records.read(source)
     source.place.read_as("rows of a type and a name")
     mark = "\t" if "\t" in source.head else min(",;|", key=f"{source.head},;|".index)

@@ -50,11 +50,10 @@ def each(parse: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Res
     return results
 
 
-def offset(value: object) -> int:
+def offset(value: Any) -> int:
     """Spreadsheets and data frames turn 12 into 12.0 or "12"."""
-    if type(value) is int or (isinstance(value, float) and value.is_integer()):
-        return int(value)
-    if isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,18}\s*", value, re.ASCII):
+    is_digits = isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,18}\s*", value, re.ASCII)
+    if type(value) is int or is_digits or (isinstance(value, float) and value.is_integer()):
         return int(value)
     raise Invalid(f"an offset must be a whole number, not {shown(value)}.")
 
@@ -98,8 +97,7 @@ def label(value: object) -> str:
 
 @lru_cache(maxsize=1024)
 def _label(value: str) -> str:
-    name = unicodedata.normalize("NFC", value.strip())
-    if not name:
+    if not (name := unicodedata.normalize("NFC", value.strip())):
         raise Invalid("an entity has an empty label.")
     if len(name) > MAX_LABEL_CHARACTERS:
         raise Invalid(f"the label {shown(name)} is longer than the limit of {MAX_LABEL_CHARACTERS} characters.")

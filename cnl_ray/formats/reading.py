@@ -33,8 +33,8 @@ def stream(
     path: str, format: str | None, problems: Problems, reader: Reader, check: Callable[[Sentence], object] = bool
 ) -> Iterator[Sentence]:
     """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
-    options, skipped, found, spellings = Options.parse(format), problems.skipped, False, dict[str, str]()
-    check_writable(options.name or "jsonl")
+    skipped, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
+    check_writable((options := Options.parse(format)).name or "jsonl")
 
     def items(told: Problems) -> Iterator[Item]:
         for source in find_sources(path, options, told):
@@ -47,7 +47,9 @@ def stream(
                     raise item
                 for sentence in item.sentences(place):
                     check(sentence)
-                    _check_spelling(sentence, spellings, place)
+                    for label in (entity.type for entity in sentence.entities if entity.type not in labels):
+                        labels.add(label)
+                        _check_spelling(label, spellings, place)
                     found = True
                     yield sentence
             except Invalid as error:
@@ -58,12 +60,9 @@ def stream(
         raise InputError(f"{without_secrets(path)}: holds no {'valid ' * (problems.skipped > skipped)}sentences.")
 
 
-def _check_spelling(sentence: Sentence, seen: dict[str, str], place: Place) -> None:
-    for label in (entity.type for entity in sentence.entities if entity.type not in seen):
-        seen[label] = plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if (first := next(other for other in seen if seen[other] == plain)) != label:
-            message = f"the labels {label!r} and {first!r} differ only in case, width or a full stop; both are kept."
-            place.warn("label_spelling", message)
+def _check_spelling(label: str, spellings: dict[str, str], place: Place) -> None:
+    if (first := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)) != label:
+        place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though only case or the like differs.")
 
 
 def recognise(source: Source) -> Reader | None:

@@ -54,10 +54,7 @@ def default_name(format: str, stem: str) -> str:
 def write(
     sentences: Iterable[Sentence] | Mapping[str, Iterable[Sentence]], path: str, format: str, *, overwrite: bool = False
 ) -> int:
-    """Write the sentences, warn of what the format could not hold, and return their number.
-
-    They may come as named splits, which only `datasets` keeps apart.
-    """
+    """Write the sentences, warn of any loss, and return their number. Only `datasets` keeps named splits apart."""
     check_writable(format)
     losses, count = Losses(), 0
 

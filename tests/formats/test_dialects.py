@@ -224,6 +224,7 @@ COLUMNS = {
     "inner tag first": (lines(TOKENS, joined("|", -1), separator=" "), NESTED, []),
     "chunks first": (lines(TOKENS, CHUNKS, OUTER), FLAT, ["ignored_column"]),
     "chunks last": (lines(TOKENS, OUTER, CHUNKS), FLAT, ["ignored_column"]),
+    "parts of speech first": (lines("NNNNVNNN", TOKENS, OUTER), FLAT, []),
     "ids": (lines([f"s1_w{n}" for n in NUMBERS], TOKENS, OUTER), FLAT, []),
     "a document's name": (lines(["news"] * 8, NUMBERS, TOKENS, OUTER), FLAT, []),
     "an index and offsets": (lines(NUMBERS, [f"{n}-{n + 1}" for n in NUMBERS], TOKENS, OUTER), FLAT, []),

@@ -1,14 +1,16 @@
 """What we write, as the tools that users train with see it."""
 
 import json
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from cnl_ray import formats
+from cnl_ray.cli import main
 from cnl_ray.core.sentence import Sentence
-from tests.formats.corpus import CORPUS, export, labelled, quoted, read
+from tests.formats.corpus import CORPUS, export, labelled, quoted, read, save
 
 
 def test_spacy_debug_data_accepts_the_docbin_for_spancat(tmp_path, capsys):
@@ -65,3 +67,60 @@ def test_promptner_gets_every_key_that_its_readers_use(name, tmp_path):
         "relations": {},
     }
     assert labelled(read(tmp_path / name)[0]) == labelled(CORPUS)
+
+
+ENTITIES = [[tuple(entity) for entity in s.entities] for s in CORPUS]
+
+
+def test_datasets_loads_the_folder_with_its_splits_and_card(tmp_path):
+    datasets, hub = pytest.importorskip("datasets"), pytest.importorskip("huggingface_hub")
+    for name, part in (("train-1", CORPUS[:1]), ("more/x", CORPUS[1:2]), ("dev/a", CORPUS[2:]), ("my.test", CORPUS)):
+        formats.write(part, str(tmp_path / "in" / f"{name}.tsv"), "bio")
+    assert main(["convert", str(tmp_path / "in"), str(tmp_path / "out"), "--to", "datasets"]) == 0
+    loaded = datasets.load_dataset(str(tmp_path / "out"), cache_dir=str(tmp_path / "cache"))
+    splits = {name: [Sentence.from_row(row) for row in split] for name, split in loaded.items()}
+    assert splits == {"train": CORPUS[1::-1], "validation": CORPUS[2:], "test": CORPUS}
+    card = hub.DatasetCard.load(tmp_path / "out" / "README.md")
+    assert card.data.task_categories == ["token-classification"]
+    assert "| validation | 1 | 2 | 2 LOC, 1 PER |" in card.text
+
+
+def test_gliner_makes_the_same_entities_its_targets(tmp_path):
+    processing = pytest.importorskip("gliner.data_processing")
+    config = SimpleNamespace(max_len=50, max_width=6, words_splitter_type="whitespace")
+    processor = processing.UniEncoderSpanProcessor(config, SimpleNamespace(unk_token="?", pad_token="_"), None)
+    rows, names = json.loads(export(CORPUS, tmp_path, "gliner").read_bytes()), ["FAC", "LOC", "PER"]
+    batch = processor.collate_raw_batch(rows, entity_types=names)
+    batch["classes_to_id"] = [batch["classes_to_id"]] * len(rows)
+    for expected, spans, targets in zip(ENTITIES, batch["span_idx"], processor.create_labels(batch), strict=True):
+        found = [(spans[at, 0].item(), spans[at, 1].item() + 1, names[kind]) for at, kind in targets.nonzero()]
+        assert sorted(found) == sorted(expected)
+
+
+def test_a_brat_parser_finds_the_same_entities(tmp_path):
+    parser = pytest.importorskip("pybrat.parser")
+    (document,) = parser.BratParser(error="raise").parse(export(CORPUS, tmp_path, "brat"))
+    assert sorted((document.text[e.start : e.end].replace(" ", ""), e.type) for e in document.entities) == quoted(
+        CORPUS
+    )
+
+
+def test_label_studio_accepts_the_tasks_and_its_exports_come_back(tmp_path):
+    sdk = pytest.importorskip("label_studio_sdk.label_interface")
+    from label_studio_sdk.converter import Converter
+
+    tasks = json.loads(export(CORPUS, tmp_path, "label-studio").read_bytes())
+    config = (tmp_path / "train_config.xml").read_text(encoding="utf-8")
+    interface = sdk.LabelInterface(config)
+    interface.validate()
+    assert all(interface.validate_annotation(task["annotations"][0]) for task in tasks)
+    assert not interface.validate_annotation(json.loads(json.dumps(tasks[0]["annotations"][0]).replace("FAC", "X")))
+
+    for number, task in enumerate(tasks, 1):  # as the server numbers them
+        task["id"] = task["annotations"][0]["id"] = number
+    stored = save(tmp_path / "stored.json", json.dumps(tasks))
+    for name in ("JSON_MIN", "CSV", "TSV"):
+        Converter(config, str(tmp_path)).convert(stored, str(tmp_path / name), name, is_dir=False)
+        assert labelled(read(tmp_path / name)[0]) == labelled(CORPUS), name
+    Converter(config, str(tmp_path)).convert(stored, str(tmp_path / "conll"), "CONLL2003", is_dir=False)
+    assert ("MiaKask", "PER") in quoted(read(tmp_path / "conll")[0])

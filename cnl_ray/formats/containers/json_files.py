@@ -28,7 +28,7 @@ def recognise(source: Source) -> bool:
     lines = [line.strip() for line in source.head_lines if line.strip()][:8]
     if any(_OBJECT.match("\n".join(lines[first:])) for first in range(4)) or _STRINGS.match(source.head.lstrip()):
         return True
-    return "".join(lines) in ("[]", "{}") or (".json" in source.suffix and source.head.startswith(('"', "[")))
+    return "".join(lines) in ("[]", "{}") or (".json" in source.suffix and any(line[0] in '["' for line in lines[:4]))
 
 
 def records(source: Source) -> Iterator[tuple[Place, Any]]:

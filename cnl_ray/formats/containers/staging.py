@@ -12,13 +12,12 @@ from pyarrow.fs import FileType
 from cnl_ray.core.errors import InputError
 from cnl_ray.files import Location
 
+IsExport = Callable[[Location], bool]  # of a folder format: whether a folder holds nothing but that format
+
 
 @contextmanager
-def staged(path: str, overwrite: bool, is_export: Callable[[Location], bool] | None) -> Iterator[Path]:
-    """A local path to write a file or a folder to; it is published, with any files beside it, on success.
-
-    `is_export` is given for a folder format, and tells whether a folder holds nothing but that format.
-    """
+def staged(path: str, overwrite: bool, is_export: IsExport | None) -> Iterator[Path]:
+    """A local path to write a file or a folder to; it is published, with any files beside it, on success."""
     if (target := Location.parse(path)).is_local:
         target = Location.parse(os.path.realpath(target.path))
     try:
@@ -44,7 +43,7 @@ def staged(path: str, overwrite: bool, is_export: Callable[[Location], bool] | N
                 _upload_folder(file, target.parent / file.name)
 
 
-def _check_free(target: Location, overwrite: bool, is_export: Callable[[Location], bool] | None) -> None:
+def _check_free(target: Location, overwrite: bool, is_export: IsExport | None) -> None:
     kind = target.info().type
     if kind == FileType.NotFound or (is_export and kind == FileType.Directory and not target.entries()):
         return

@@ -28,7 +28,7 @@ class Header(NamedTuple):
 def cells(line: str, separator: str, quoted: bool = True) -> list[str]:
     if quoted and '"' in line:
         with suppress(csv.Error):  # a bare quotation mark is a token
-            return next(csv.reader([line], delimiter=separator[0], skipinitialspace=separator[-1] == " ", strict=True))
+            return next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t", strict=True))
     return line.split(separator)
 
 
@@ -56,13 +56,8 @@ def records(source: Source, header: Header, texts: Collection[str]) -> Iterator[
     """Outside the columns of `texts`, a cell may hold a list as JSON or as Python prints it."""
     csv.field_size_limit(MAX_RECORD_CHARACTERS)
     bare = header.separator == "\t" and _BARE_QUOTES.search(source.head)
-    rows = csv.reader(
-        (line + "\n" for _, line in source.lines()),
-        delimiter=header.separator,
-        quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL,
-        skipinitialspace=f'{header.separator} "' in source.head,
-        strict=True,
-    )
+    lines, quoting = (line + "\n" for _, line in source.lines()), csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
+    rows = csv.reader(lines, delimiter=header.separator, quoting=quoting, skipinitialspace=True, strict=True)
     width, line = len(header.names), 1
     try:
         for row in rows:

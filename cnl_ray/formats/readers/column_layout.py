@@ -16,7 +16,7 @@ DOCUMENT_START = "-DOCSTART"
 NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?(?:[eE]\+?\d{1,2})?")
 _TOKEN_NAME = re.compile(r"(?i)(?:token|word|form|wort|text)s?")
 _SENTENCE_NAME = re.compile(r"(?i)sent(?:ence)?[ _-]?(?:id|idx|no|number|#)?")
-_SEPARATORS = ("\t", ", ", "; ", ",", ";", " ", "|")  # of two that fit as well, the first
+_SEPARATORS = "\t,; |"  # of two that fit as well, the first
 _SPACES = re.compile(r"[ \t]+")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 _MISC_TAG = re.compile(r"(?i)(?:^|\|)(?:name|ner?|entity|bio|ner_?tag)=(O|[BIESLU]-[^|]+)(?:\||$)")
@@ -35,8 +35,8 @@ class Syntax(NamedTuple):
         separator = self.separator
         if separator == " " or (separator == "\t" and "\t" not in line):
             return _SPACES.split(line.strip(" \t"), self.splits)
-        if separator != "\t" and line.startswith(separator * 2) and line.strip(separator + " "):
-            return [separator, *self.cells(line[2:])] if line[2:3] != separator else line.split(separator)
+        if separator != "\t" and separator * 2 in line:  # the separator is the token, and nobody quoted it
+            line = re.sub(r"(^|(?<=\S)[@] )[@](?=[@] ?[^ @])".replace("@", separator), rf'\1"{separator}"', line)
         cells = [cell.strip(" ") or cell[:1] for cell in tables.cells(line, separator, self.quoted)]
         if self.in_misc and len(cells) == 10:
             cells[9] = found[1] if (found := _MISC_TAG.search(cells[9])) else "O"
@@ -89,8 +89,8 @@ def find_layout(lines: Sequence[str], options: Options) -> Layout | None:
     rows: dict[int, Row] = {at: r for at, r in filled.items() if r[0][:1] != "#" or (_is_tagged(r) and "=" not in r)}
     # Without B- and I-, only its width shows that a row has a label.
     prefixed = any(has_prefix(row[-1]) for row in rows.values()) and not options.tags
-    width = max((len(row) for row in rows.values() if not prefixed and (row[-1] == "O" or options.tags)), default=0)
-    data = [at for at, r in rows.items() if _is_tagged(r) or (len(r) == width > 1 and not is_header(r, options))]
+    width = max((len(r) for r in rows.values() if r[1:] and not prefixed and (r[-1] == "O" or options.tags)), default=0)
+    data = [at for at, r in rows.items() if _is_tagged(r) or (len(r) == width and r[-1] and not is_header(r, options))]
     above = [rows.pop(at) for at in list(rows) if not data or at < data[0]]
     if len(above) > tables.MAX_PREAMBLE or 2 * len(data) < len(rows) or not data:
         return None
@@ -146,22 +146,19 @@ def _holds_chunks(cells: Row) -> bool:
     return not {"NP", "NC", "VP"}.isdisjoint(labels) and _mostly(_CHUNK.fullmatch, labels)
 
 
-def _holds_ids(cells: Row) -> bool:
-    """Such as 1-2 or s1_w2 on every row, or a document's name again and again."""
-    repeats = sum(before == now for before, now in pairwise(cells))
-    return len(cells) > 3 and (all(re.search(r"\d", cell) for cell in cells) or 2 * repeats > len(cells))
-
-
 def _token(columns: Sequence[Row], values: Sequence[Row], tagged: list[int], header: Row, commented: bool) -> int:
     if named := [at for at, name in enumerate(header[: len(columns)]) if _TOKEN_NAME.fullmatch(name)]:
         return min(named, key=lambda at: header[at].lower() == "text")
     numeric = [at for at, cells in enumerate(values) if _mostly(NUMBER.fullmatch, cells)]
     words = [at for at, cells in enumerate(values) if cells and at not in tagged and at not in numeric]
-    words = [at for at in words if not _holds_ids(values[at])] or words
+    # Ids such as 1-2 or s1_w2 are no tokens, and nor is a column of few values, such as a document's name.
+    ids = [at for at, cells in enumerate(values) if len(cells) > 3 and all(re.search(r"\d", cell) for cell in cells)]
+    variety = {at: len(set(values[at])) for at in words if at not in ids}
+    words = [at for at in variety if 3 * variety[at] > max(variety.values())] or words
     if len(columns) > 2 and (commented or 1 in numeric) and set(columns[0]) == {"1"} and not words:
         return 1
     if len(columns) > 2 and _counts_up(columns[0]) and (commented or 1 not in tagged):
-        return words[0] if words and (_holds_ids(values[1]) or (1 in numeric and 2 in words)) else 1
+        return words[0] if words and (1 in ids or 1 in numeric) and 2 in words else 1
     return words[0] if words and not (0 in tagged and {"O", "o"}.isdisjoint(values[0]) and len(tagged) > 1) else 0
 
 

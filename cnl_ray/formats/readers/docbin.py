@@ -47,8 +47,8 @@ def _document(doc: Any, place: Place) -> Iterator[Item]:
     place.read_as("spacy: tokens with their span groups, or else their `ents`")
     found = [span for group in groups for span in doc.spans[group]] or doc.ents
     spans = fields.each(lambda s: Span(((s.start_char, s.end_char),), fields.label(s.label_), s.text), found)
-    names = (fields.identifier(doc.user_data, name) for name in ("cnl_ray_sentence", "doc_id"))
-    document = Document(doc.text, spans, next(names), next(names), [(t.idx, t.idx + len(t)) for t in doc])
+    name, doc_id = (fields.identifier(doc.user_data, key) for key in ("cnl_ray_sentence", "doc_id"))
+    document = Document(doc.text, spans, name, doc_id, [(t.idx, t.idx + len(t)) for t in doc])
     if doc.has_annotation("SENT_START"):  # a sentence of spaCy's may begin with white space, which ours do not have
         document.starts = {next((token.idx for token in part if token.text.strip()), -1) for part in doc.sents}
     yield place, document

@@ -29,9 +29,8 @@ def structured(source: Source) -> Iterator[tuple[Place, Any]] | None:
 def table(source: Source) -> Iterator[tuple[Place, Any]] | None:
     """Unlike a file of columns, a table of records has lists in its cells."""
     header = tables.find_header(source, source.options.named or (*dialects.TEXTS, *dialects.TOKENS, "annotation_id"))
-    if header and (source.options.text or "annotation_id" in header.names or tables.LISTS.search(source.head)):
-        return tables.records(source, header, (*dialects.TEXTS, source.options.text))
-    return None
+    has_lists = header and (source.options.text or "annotation_id" in header.names or tables.LISTS.search(source.head))
+    return tables.records(source, header, (*dialects.TEXTS, source.options.text)) if header and has_lists else None
 
 
 def read(source: Source) -> Iterator[Item]:
@@ -54,10 +53,14 @@ def as_object(record: Any, options: Options) -> fields.Record:
     return record | {path: reduce(fields.required, path.split("."), record) for path in paths}
 
 
+def is_list_of_types(record: fields.Record) -> bool:
+    """PromptNER keeps one beside its data."""
+    return isinstance(record.get("entities"), dict) and record.keys() <= {"entities", "relations"}
+
+
 def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Place) -> Iterable[Item]:
-    record = as_object(value, options)
-    if isinstance(record.get("entities"), dict) and record.keys() <= {"entities", "relations"}:
-        return []  # PromptNER's list of types
+    if is_list_of_types(record := as_object(value, options)):
+        return []
     if isinstance(words := record.get("sentence"), str) and "ner" in record and " " not in words:
         record["sentence"] = list(words)  # W2NER's Chinese
     dialect, body = dialects.of(record, rows)

@@ -19,13 +19,11 @@ def merged(items: Iterator[Item], again: Iterator[Item]) -> Iterator[Item]:
         counts = counts or Counter(other.task for _, other in again if isinstance(other, Document))
         held[item.task].append((place, item))
         if len(held[item.task]) >= counts[item.task]:
-            yield _one_of(held.pop(item.task))
+            yield _one_of(copies) if len(copies := held.pop(item.task)) > 1 else copies[0]
     yield from map(_one_of, held.values())
 
 
 def _one_of(copies: list[tuple[Place, Document]]) -> Item:
-    if len(copies) == 1:
-        return copies[0]
     place, document = max(reversed(copies), key=lambda copy: copy[1].rank or ("", False))
     if document.rank is None:
         document = replace(document, spans=list({span[:2]: span for _, d in copies for span in d.spans}.values()))

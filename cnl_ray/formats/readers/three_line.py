@@ -20,15 +20,12 @@ def _is_entities(line: str) -> bool:
     return bool(_ENTITY.fullmatch(line.partition("|")[0].strip()))
 
 
-def _is_columns(block: list[str]) -> bool:
-    """The row "1,5 O" of a column file looks like a line of entities."""
-    return all(is_tag(line.split()[-1]) for line in block)
-
-
 def recognise(source: Source) -> bool:
     blocks = [list(lines) for filled, lines in groupby(source.head_lines, lambda line: bool(line.strip())) if filled]
     if longer := [block for block in blocks if len(block) > 1]:
-        return 2 * sum(_is_entities(block[-1]) and not _is_columns(block) for block in longer) >= len(longer)
+        # The row "1,5 O" of a column file looks like a line of entities.
+        untagged = [block for block in longer if not all(is_tag(line.split()[-1]) for line in block)]
+        return 2 * sum(_is_entities(block[-1]) for block in untagged) >= len(longer)
     return any(_is_entities(block[0]) for block in blocks[1:])
 
 

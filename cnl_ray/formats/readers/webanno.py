@@ -16,18 +16,18 @@ _LABEL = re.compile(r"([BI]-)?((?:\\.|[^\\|\[])+)(\[\d+\])?")  # some projects t
 _ESCAPE = re.compile(r"\\(\W|_)")
 
 
-def read(source: Source, labelled: bool = True) -> Iterator[Item]:
+def read(source: Source) -> Iterator[Item]:
     layers = [line.strip().split("|") for line in source.head_lines if line.startswith("#T_SP=")]
     features = [f"{layer[0].rpartition('.')[2]}.{feature}" for layer in layers for feature in layer[1:] or [""]]
     likely = [name for name in features if not re.match(r"POS\.|Lemma\.|Morph|Chunk\.|.*\.identifier", name)]
-    names = source.options.named or ([*{"NamedEntity.value"}.intersection(features)] or likely) * labelled
-    if not set(names) <= set(features) or (labelled and not source.options.named and len(names) != 1):
+    names = source.options.named or [*{"NamedEntity.value"}.intersection(features)] or likely
+    if not set(names) <= set(features) or (len(names) > 1 and not source.options.named):
         raise Invalid(f"which of the features {features} holds the labels? Pass it as --format tags=LAYER.FEATURE.")
     source.place.read_as(f"WebAnno TSV: labels in {names}")
     columns = [3 + features.index(name) for name in names]
-    for is_body, group in groupby(source.lines(), lambda line: bool(line[1].strip()) and line[1][0] != "#"):
-        if is_body and (lines := list(group)):
-            yield from attempt(place := source.place.at(lines[0][0]), _sentence, lines, columns, place, source.stem)
+    rows = ((number, line) for number, line in source.lines() if line.strip() and line[0] != "#")
+    for lines in (list(group) for _, group in groupby(rows, lambda row: row[1].partition("-")[0])):
+        yield from attempt(place := source.place.at(lines[0][0]), _sentence, lines, columns, place, source.stem)
 
 
 def _sentence(lines: list[tuple[int, str]], columns: list[int], place: Place, doc_id: str) -> Iterator[Item]:

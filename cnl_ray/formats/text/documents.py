@@ -48,11 +48,9 @@ class Document:
         offsets = [start for start, _ in tokens]
         entities, lost = _in_tokens(text, spans, lambda at: bisect_left(offsets, at), place)
 
-        opened = [0] * (len(tokens) + 1)
-        for start, end, _ in entities + lost:
-            opened[start + 1] += 1
-            opened[end] -= 1
-        inside = list(accumulate(opened))
+        change = Counter(entity.start + 1 for entity in entities + lost)
+        change.subtract(entity.end for entity in entities + lost)
+        inside = list(accumulate(change[at] for at in range(len(tokens))))
         edges = [0, *(at for at in range(1, len(tokens)) if offsets[at] in starts and not inside[at]), len(tokens)]
 
         by_sentence = defaultdict(list)
@@ -106,10 +104,8 @@ def _cut(text: str, tokens: Sequence[Range], edges: Iterable[int]) -> Iterator[R
     cuts = sorted(set(edges))
     for start, end in tokens:
         for left, right in pairwise([start, *cuts[bisect_right(cuts, start) : bisect_left(cuts, end)], end]):
-            piece = text[left:right]
-            if word := piece.strip():
-                left += len(piece) - len(piece.lstrip())
-                yield left, left + len(word)
+            if (piece := text[left:right]).strip():
+                yield right - len(piece.lstrip()), left + len(piece.rstrip())
 
 
 def _in_tokens(body: Body, spans: Sequence[Span], token_at: Callable[[int], int], place: Place) -> list[list[Entity]]:

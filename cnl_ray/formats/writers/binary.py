@@ -35,8 +35,9 @@ def dataset(splits: Mapping[str, Iterable[Sentence]], path: Path, losses: Losses
     for name, sentences in splits.items():
         counts = CorpusStatistics()
         parquet(counts.counting(sentences), path / f"{name}.parquet", losses)
+        types = ", ".join(f"{count:,} {label}" for label, count in counts.types.most_common())
         files += f"  - split: {name}\n    path: {name}.parquet\n"
-        table += f"| {name} | {counts.sentences:,} | {counts.nested_entities:,} | {dict(counts.types)} |\n"
+        table += f"| {name} | {counts.sentences:,} | {counts.nested_entities:,} | {types} |\n"
     settings = f"task_categories:\n- token-classification\nconfigs:\n- config_name: default\n  data_files:\n{files}"
     card = f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE} {_FIELDS}\n\n{table}"
     (path / "README.md").write_text(card, encoding="utf-8")
@@ -53,8 +54,8 @@ def docbin(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
 
     vocab, docs = Vocab(), tokens.DocBin(store_user_data=True)
     for number, sentence in enumerate(sentences, 1):
-        _, ranges, _ = render(sentence, losses)
-        doc = tokens.Doc(vocab, list(sentence.tokens), [*(a[1] < b[0] for a, b in pairwise(ranges)), False])
+        spaces = [end < start for (_, end), (start, _) in pairwise(render(sentence, losses)[1])]
+        doc = tokens.Doc(vocab, list(sentence.tokens), [*spaces, False])
         doc.spans[GROUP] = [tokens.Span(doc, *entity) for entity in sentence.entities]
         doc.user_data.update(meta_of(sentence, number))
         docs.add(doc)

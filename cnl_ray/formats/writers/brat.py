@@ -36,8 +36,8 @@ def _free_name(wanted: str, taken: set[str]) -> str:
 
 def write(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
     path.mkdir()
-    names: dict[str | int, str] = {}
-    taken, labels, characters, spans_so_far, loose = set[str](), set[str](), Counter[str](), Counter[str](), 0
+    names, taken, labels = dict[str | int, str](), set[str](), set[str]()
+    characters, spans_so_far, loose = Counter[str](), Counter[str](), 0
     for sentence in sentences:
         key = sentence.doc_id or loose // _SENTENCES_A_FILE + 1
         loose += not sentence.doc_id

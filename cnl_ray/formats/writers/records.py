@@ -69,9 +69,8 @@ def doccano(sentence: Sentence, number: int, losses: Losses) -> Record:
 
 def prodigy(sentence: Sentence, number: int, losses: Losses) -> Record:
     text, ranges, spans = render(sentence, losses)
-    following = [start for start, _ in ranges[1:]] + [len(text)]
     tokens = [
-        {"text": text[start:end], "start": start, "end": end, "id": at, "ws": following[at] > end}
+        {"text": text[start:end], "start": start, "end": end, "id": at, "ws": text[end : end + 1] == " "}
         for at, (start, end) in enumerate(ranges)
     ]
     labelled = [
