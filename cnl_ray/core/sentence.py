@@ -20,6 +20,9 @@ class Entity(NamedTuple):
 
 def outermost_first(entities: Iterable[Entity]) -> tuple[Entity, ...]:
     """The canonical order, without duplicates: by start, longer spans first, then by type."""
+    entities = tuple(entities)
+    if len(entities) < 2:
+        return entities
     return tuple(sorted(set(entities), key=lambda entity: (entity.start, -entity.end, entity.type)))
 
 

@@ -13,7 +13,7 @@ from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.problems import Invalid, Place, Problems, shown
 from cnl_ray.formats.readers import columns, dialects, docbin, records, spans, three_line, webanno
 from cnl_ray.formats.text.documents import Document, Item, attempt
-from cnl_ray.formats.text.segmentation import segment, tokenised_bias
+from cnl_ray.formats.text.segmentation import tokenised_bias
 
 _TYPES = ("type", "label", "entity_type", "tag", "category")
 _NAMES = ("name", "text", "entity", "mention", "pattern")
@@ -38,8 +38,7 @@ def _text(source: Source) -> Iterator[Item]:
     elif not (source.batch and (source.suffix == ".ann" or (source.stem == "README" and head.startswith("---")))):
         source.place.read_as("plain text")
         bias = tokenised_bias(source.head_lines)
-        for number, line in source.lines():
-            yield from attempt(place := source.place.at(number), _line, line, bias, place) if line.strip() else ()
+        yield from ((source.place.at(n), Document(line, bias=bias)) for n, line in source.lines() if line.strip())
 
 
 def _table(source: Source) -> Iterator[tuple[Place, Any]] | None:
@@ -51,11 +50,6 @@ def _table(source: Source) -> Iterator[tuple[Place, Any]] | None:
         raise Invalid(f"no column is called {source.options.text or 'text'!r}; choose one: --format text=COLUMN.")
     is_one_column = source.suffix == ".csv" and all(len(tables.cells(line, ",")) == 1 for line in source.head_lines)
     return tables.records(source, tables.Header(0, "\t", ["text"]), ["text"]) if is_one_column else None
-
-
-def _line(line: str, bias: int, place: Place) -> list[Item]:
-    words, starts = segment(fields.text(line, "the line"), bias)
-    return [(place, Document(line, words=words, starts=starts))]
 
 
 def _field(value: Any, source: Source, place: Place) -> list[Item]:

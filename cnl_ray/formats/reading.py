@@ -81,7 +81,7 @@ def recognise(source: Source) -> Reader | None:
         return three_line.read
     if columns.find_layout(source.head_lines, source.options):
         return columns.read
-    return three_line.read if three_line.recognise_without_entities(source) else None
+    return three_line.read if three_line.WITHOUT_ENTITIES.match(source.head) else None
 
 
 def _labelled(source: Source) -> Iterable[Item]:

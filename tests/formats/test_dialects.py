@@ -120,6 +120,7 @@ def test_a_refusal_names_the_setting_that_reads_the_record(record, message, form
     [
         ({"tokens": TOKENS, "ner_tags": OUTER[1:]}, "a tag for each of the 8 tokens"),
         ({"tokens": ["Mia", "left"], "tags": ["NNP", "VBD"]}, "'NNP' is not a tag"),
+        ({"text": "Mia", "spans": [{"start": 0, "end": 3, "entity": "Mia", "kind": "PER"}]}, "--format label=KEY"),
         ({"sentences": [["a"], ["b"]], "ner": [[]]}, "a list for each of the 2 sentences"),
     ],
 )

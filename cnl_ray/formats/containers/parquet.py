@@ -27,10 +27,8 @@ def records(source: Source) -> Iterator[tuple[Place, Any]]:
             file = pq.ParquetFile(stream, pre_buffer=False)
             metadata = file.schema_arrow.metadata or {}
             if not ((version := metadata.get(VERSION_KEY, b"1")).isdigit() and int(version) <= VERSION):
-                raise InputError(
-                    f"{source.place}: its format version is {shown(version.decode(errors='replace'))}, and this "
-                    f"cnl-ray reads up to {VERSION}; upgrade cnl-ray."
-                )
+                found = shown(version.decode(errors="replace"))
+                raise InputError(f"{source.place}: its format version is {found}, not {VERSION}; upgrade cnl-ray.")
             described = metadata.get(b"huggingface", b"")
             features = json.loads(described).get("info", {}).get("features") if b"ClassLabel" in described else None
             rows = (row for batch in file.iter_batches(BATCH_ROWS, use_threads=False) for row in batch.to_pylist())

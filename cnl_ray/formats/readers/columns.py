@@ -1,8 +1,10 @@
 """One token a line, with a column of tags for each level of nesting."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import compress
+from typing import NamedTuple
 
 from cnl_ray.formats import fields
 from cnl_ray.formats.containers.source import Source
@@ -11,10 +13,19 @@ from cnl_ray.formats.readers.column_layout import DOCUMENT_START, NUMBER, Layout
 from cnl_ray.formats.text import tags
 from cnl_ray.formats.text.documents import Document, Item, attempt
 
-_Rows = dict[int, list[str]]  # of one sentence, by line
-
 _SETTING = re.compile(r"# \w[\w .]{0,40}=")  # CoNLL-U's "# text = O Romeo"
 _NO_WORD = re.compile(r"\d+-\d+|\d+\.[1-9]\d*")  # CoNLL-U's index of a contraction or of an elided word
+
+_Row = list[tags.Cell] | Invalid  # a line's tags in each column; empty outside every entity
+
+
+class _Block(NamedTuple):
+    """The lines of one sentence."""
+
+    line: int
+    document: int
+    tokens: list[str]
+    tagged: dict[int, tuple[int, _Row]]  # by token, with its line
 
 
 def read(source: Source) -> Iterator[Item]:
@@ -26,49 +37,52 @@ def read(source: Source) -> Iterator[Item]:
         source.place.at(layout.first_line).warn("ignored_column", message)
     kind, numbers = "labels without B-" if layout.bare else "tags", "+".join(str(at + 1) for at in layout.tags)
     source.place.read_as(f"columns split at {layout.syntax.separator!r}: tokens={layout.token + 1}, {kind}={numbers}")
-    for rows, document in _blocks(source, layout):
-        place, doc_id = source.place.at(next(iter(rows))), f"{source.stem}-{document}" if document else None
-        yield from attempt(place, _sentence, rows, layout, source.options.labels, place, doc_id)
+    for block in _blocks(source, layout):
+        yield from attempt(place := source.place.at(block.line), _sentence, block, layout, source.stem, place)
 
 
-def _blocks(source: Source, layout: Layout) -> Iterator[tuple[_Rows, int]]:
-    """The rows of each sentence, and the number of its document."""
-    rows: _Rows = {}
-    document = documents = 0
-    gap, last_index, name, limit = True, -1.0, "", fields.MAX_TOKENS
-    # Most lines of a plain file need only a split, which is several times faster.
-    plain, width = layout.syntax == ("\t", False, 0, False) and layout.ignored == {layout.token} == {0}, 0
+def _blocks(source: Source, layout: Layout) -> Iterator[_Block]:
+    block, documents = _Block(0, 0, tokens := list[str](), {}), 0
+    gap, ended, width, last_index, name = True, False, 0, -1.0, ""
+    # Most lines end in the same few tags. Remembering them makes a plain file several times faster to read.
+    plain = layout.syntax == ("\t", False, 0, False) and layout.ignored == {layout.token} == {0}
+    remembered, known, limit = defaultdict[int, dict[str, _Row]](dict), dict[str, _Row](), fields.MAX_TOKENS
     for number, line in source.lines():
-        if len(cells := line.split("\t")) == width and line[0] not in "-\t" and " " not in line and len(rows) < limit:
-            rows[number] = cells
-            continue
-        cells, width = layout.syntax.cells(line), 0
-        index = "" if layout.index is None else "".join(cells[layout.index : layout.index + 1])
-        if cells[0].startswith(DOCUMENT_START):
-            documents, gap = documents + ("CONFIG" not in line), True
-        elif "".join(cells).strip() == index.strip():
-            gap = True
-        elif _NO_WORD.fullmatch(index) or (cells[0].startswith("#") and _is_comment(line, cells, layout, not gap)):
-            continue
-        elif number < layout.first_line:
-            if not is_header(cells, source.options):
-                source.place.at(number).warn("title_row", f"{shown(line)} has no tags; read as a title or header.")
-        else:
+        token, _, rest = line.partition("\t")
+        row = known.get(rest)
+        if row is None or not (token.isalnum() or (token.isprintable() and token.strip(" -#") == token != "")):
+            cells = layout.syntax.cells(line) if line else [""]
+            index = "" if layout.index is None else "".join(cells[layout.index : layout.index + 1])
+            if cells[0].startswith(DOCUMENT_START) or "".join(cells).strip() == index.strip():
+                documents, gap = documents + (cells[0].startswith(DOCUMENT_START) and "CONFIG" not in line), True
+                continue
+            if _NO_WORD.fullmatch(index) or (cells[0].startswith("#") and _is_comment(line, cells, layout, not gap)):
+                continue
+            if number < layout.first_line:
+                if not is_header(cells, source.options):
+                    source.place.at(number).warn("title_row", f"{shown(line)} has no tags; read as a title or header.")
+                continue
             # Spreadsheets drop blank rows, but an index that starts again or a new sentence id still shows the break.
             if NUMBER.fullmatch(index):
-                continues = layout.restarts and float(index) == len(rows) + 1
+                continues = layout.restarts and float(index) == len(tokens) + 1 > 1
                 gap, last_index = (gap and not continues) or float(index) <= min(last_index, 1), float(index)
             if layout.sentence is not None and (now := "".join(cells[layout.sentence : layout.sentence + 1])):
                 gap, name = gap or now != name, now
-            if gap and rows:
-                yield rows, document
-                rows = {}
-            if len(rows) >= limit:
-                raise Invalid((min(rows), f"no blank line ends this sentence within {limit:,} tokens."))
-            rows[number], document, gap = cells, documents, "EndOfSentence" in cells[-1].split("|")
-            width = len(cells) if plain and len(cells) > 1 else 0
-    if rows:
-        yield rows, document
+            gap, ended = gap or ended, "EndOfSentence" in cells[-1].split("|")
+            if not gap and len(cells) != width and max(width, len(cells)) - 1 not in layout.ignored and cells[-1]:
+                source.place.at(number).warn("ragged_rows", "the number of tags changes; missing ones are read as O.")
+            (token, row), width = _row(cells, layout, source.options.labels), len(cells)
+            if plain and rest and len(known := remembered[width]) < limit and isinstance(row, list):
+                known[rest] = row
+        if gap:
+            yield from [block] if block.line else ()
+            block, gap = _Block(number, documents, tokens := [], {}), False
+        elif len(tokens) >= limit:
+            raise Invalid((block.line, f"no blank line ends this sentence within {limit:,} tokens."))
+        if row:
+            block.tagged[len(tokens)] = number, row
+        tokens.append(token)
+    yield from [block] if block.line else ()
 
 
 def _is_comment(line: str, cells: list[str], layout: Layout, inside: bool) -> bool:
@@ -77,31 +91,30 @@ def _is_comment(line: str, cells: list[str], layout: Layout, inside: bool) -> bo
     return layout.token > 0 or (not inside and (not tagged or bool(_SETTING.match(line))))
 
 
-def _sentence(rows: _Rows, layout: Layout, labels: str, place: Place, doc_id: str | None) -> list[Item]:
-    lines, columns = list(rows), list(zip_longest(*rows.values(), fillvalue=""))
-    if (shortest := min(map(len, rows.values()))) <= max(layout.token, layout.tags[0]):
-        line = next(line for line in rows if len(rows[line]) == shortest)
-        raise Invalid((line, f"expected a token and its tags, found only {shown(' '.join(rows[line]))}."))
-    tokens, entities, faults = columns[layout.token], [], []
-    if "" in tokens:
-        raise Invalid((lines[tokens.index("")], f"the token in column {layout.token + 1} is empty."))
-    fields.text(" ".join(tokens), "a token")
-    for at, column in enumerate(columns):
-        if at in layout.ignored or column.count("O") == len(column):
-            continue
-        cells = dict.fromkeys(column, tags.Cell())
-        for cell in cells:
-            try:
-                cells[cell] = tags.parse(cell.strip(), layout.bare, labels, f" in column {at + 1}")
-            except Invalid as error:
-                faults.append((lines[column.index(cell)], error.args[0]))
-        if at >= shortest and any(cells.values()):
-            place.warn("ragged_rows", "the number of tags changes in this sentence; missing ones are read as O.")
-        decoded, unopened = tags.decode(list(map(cells.__getitem__, column)))
+def _row(cells: list[str], layout: Layout, labels: str) -> tuple[str, _Row]:
+    try:
+        if len(cells) <= max(layout.token, layout.tags[0]):
+            raise Invalid(f"expected a token and its tags, found only {shown(layout.syntax.separator.join(cells))}.")
+        if not fields.text(cells[layout.token], "a token"):
+            raise Invalid(f"the token in column {layout.token + 1} is empty.")
+        tagged = ((at, cell) for at, cell in enumerate(cells) if at not in layout.ignored)
+        row = [tags.parse(c.strip(), layout.bare, labels, at + 1) for at, c in tagged]
+    except Invalid as error:
+        return "", error
+    return cells[layout.token], row if any(row) else []
+
+
+def _sentence(block: _Block, layout: Layout, stem: str, place: Place) -> list[Item]:
+    layers, entities, doc_id = defaultdict(list), [], f"{stem}-{block.document}" if block.document else None
+    for at, (_, row) in block.tagged.items():
+        if isinstance(row, Invalid):
+            raise Invalid(*((line, bad.args[0]) for line, bad in block.tagged.values() if isinstance(bad, Invalid)))
+        for column, cell in compress(enumerate(row), row):
+            layers[column].append((at, cell))
+    for decoded, unopened in map(tags.decode, layers.values()):
         entities += decoded
-        for start, _, label in unopened if layout.opens_with_b else ():
-            message = f"{shown(tokens[start])} continues no entity ({label}), so it opens one."
-            place.at(lines[start]).warn("stray_tag", message + ("" if start else " Is the blank line above it meant?"))
-    if faults:
-        raise Invalid(*faults)
-    return [(place, Document(list(tokens), doc_id=doc_id, entities=entities))]
+        for at, _, label in unopened if layout.opens_with_b else ():
+            hint = "" if at else " Is the blank line above it meant?"
+            message = f"{shown(block.tokens[at])} continues no entity ({label}), so it opens one.{hint}"
+            place.at(block.tagged[at][0]).warn("stray_tag", message)
+    return [(place, Document(block.tokens, doc_id=doc_id, entities=entities))]

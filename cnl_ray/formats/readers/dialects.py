@@ -19,7 +19,7 @@ SPANS = (*_LISTS, "spans", "ner", "ents", "mentions", "entity_mentions", "entity
 _TAGS = ("ner_tags", "tags", "ner_labels", "bio_tags")
 _START = ("start", "start_offset", "start_idx", "start_char", "start_pos", "startOffset", "begin", "token_start")
 _END = ("end", "end_offset", "end_idx", "end_char", "end_pos", "endOffset", "token_end")
-_LABEL = ("entity_type", "labels", "tag", "category", "entity_group", "entity")
+_LABEL = ("entity_type", "labels", "tag", "category", "entity_group")
 
 
 @dataclass(frozen=True)

@@ -121,7 +121,7 @@ def _tagged(record: fields.Record, key: str, length: int, options: Options) -> l
     cells = [str(cell) if type(cell) is int else fields.text(cell, "a tag").strip() for cell in cells]
     # Parts of speech are also "tags", so labels without B- need a sign that they are entities.
     bare = ("O" in cells or "ner" in key or key in options.named) and not any(map(tags.has_prefix, cells))
-    return tags.decode([tags.parse(cell, bare or cell.isdecimal(), options.labels) for cell in cells])[0]
+    return tags.decode(enumerate(tags.parse(cell, bare or cell.isdecimal(), options.labels) for cell in cells))[0]
 
 
 def _sentences(body: Any, lists: Any, dialect: dialects.Dialect, doc_id: str | None, place: Place) -> Iterator[Item]:

@@ -11,6 +11,7 @@ from cnl_ray.formats.text.documents import Document, Item, attempt
 from cnl_ray.formats.text.offsets import Span
 from cnl_ray.formats.text.tags import is_tag
 
+WITHOUT_ENTITIES = re.compile(r"(?:[^\n]+\n\n\n)++[^\n]*\n*$")
 _ENTITY = re.compile(r"(-?\d+) ?, ?(-?\d+)\s+(\S+)")
 _SEPARATOR = re.compile(r"[ \t]+")
 _OTHER_SPACE = re.compile(r"[^\S \t]")
@@ -27,10 +28,6 @@ def recognise(source: Source) -> bool:
         untagged = [block for block in longer if not all(is_tag(line.split()[-1]) for line in block)]
         return 2 * sum(_is_entities(block[-1]) for block in untagged) >= len(longer)
     return any(_is_entities(block[0]) for block in blocks[1:])
-
-
-def recognise_without_entities(source: Source) -> bool:
-    return bool(re.match(r"(?:[^\n]+\n\n\n)++[^\n]*\n*$", source.head))
 
 
 def read(source: Source) -> Iterator[Item]:

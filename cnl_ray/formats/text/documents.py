@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from cnl_ray.core.sentence import Entity, Sentence
-from cnl_ray.formats.fields import MAX_DEPTH, MAX_TOKENS
+from cnl_ray.formats import fields
 from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.text.offsets import Body, Span, aligned, covered
 from cnl_ray.formats.text.segmentation import Range, segment
@@ -24,6 +24,7 @@ class Document:
     doc_id: str | None = None
     words: Sequence[Range] | None = None  # the file's own tokens of a text
     starts: set[int] | None = None  # where the file's own sentences of a text start
+    bias: int | None = None  # how far the lines around a text speak for its being tokenised
     spaces: tuple[bool, ...] | None = None
     incomplete: bool = False
     inclusive: bool | None = False  # None where only the file's evidence can say
@@ -41,7 +42,7 @@ class Document:
         """Sentences that never break inside an entity."""
         words, starts = self.words, {0} if self.id else self.starts
         if words is None or starts is None:
-            found = segment(text)
+            found = segment(fields.text(text, "the text"), self.bias)
             words, starts = found[0] if words is None else words, found[1] if starts is None else starts
         spans = aligned(text, self.spans, words, place)
         tokens = list(_cut(text, words, (edge for span in spans for part in span.parts for edge in part)))
@@ -67,8 +68,8 @@ class Document:
 
     def _one(self, tokens: list[str], entities: list[Entity], spaces: Any, lost: bool, place: Place) -> list[Sentence]:
         """The one gate for every sentence of every format. It lets nothing through where the record is empty."""
-        if len(tokens) > MAX_TOKENS:
-            raise Invalid(f"a sentence of {len(tokens):,} tokens; the limit is {MAX_TOKENS:,}.")
+        if len(tokens) > fields.MAX_TOKENS:
+            raise Invalid(f"a sentence of {len(tokens):,} tokens; the limit is {fields.MAX_TOKENS:,}.")
         if "" in tokens:
             place.warn("empty_token", "empty tokens are dropped, and the offsets moved to match.")
             moved, tokens, spaces = [0, *accumulate(map(bool, tokens))], list(filter(None, tokens)), None
@@ -76,8 +77,8 @@ class Document:
             if any(entity.start == entity.end for entity in entities):
                 raise Invalid("an entity covers only empty tokens.")
         sentence = Sentence(tuple(tokens), tuple(entities), self.id, self.doc_id, spaces, self.incomplete or lost)
-        if len(entities) > MAX_DEPTH and sentence.depth > MAX_DEPTH:
-            raise Invalid(f"entities are nested {sentence.depth} deep; the limit is {MAX_DEPTH}.")
+        if len(entities) > fields.MAX_DEPTH and sentence.depth > fields.MAX_DEPTH:
+            raise Invalid(f"entities are nested {sentence.depth} deep; the limit is {fields.MAX_DEPTH}.")
         if len(sentence.entities) < len(entities):
             twice = Counter(entities).most_common(1)[0][0]
             words = shown(" ".join(sentence.words(twice)))

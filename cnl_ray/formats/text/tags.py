@@ -1,9 +1,8 @@
 """Entities as layers of tags: BIO, IOB1 and BIOES, with the spellings BILOU and BMES, and labels alone."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import compress
 
 from cnl_ray.core.sentence import Entity
 from cnl_ray.formats import fields
@@ -28,7 +27,7 @@ def has_prefix(cell: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def parse(cell: str, bare: bool = False, labels: str = "", where: str = "") -> Cell:
+def parse(cell: str, bare: bool = False, labels: str = "", column: int = 0) -> Cell:
     """`bare` allows labels without B- or I-. `labels` lists the tags that numbers stand for."""
     if (labels or bare) and re.fullmatch(r"-?\d{1,9}", cell):
         if not labels or not 0 <= int(cell) <= labels.count("+"):
@@ -44,21 +43,22 @@ def parse(cell: str, bare: bool = False, labels: str = "", where: str = "") -> C
         elif bare:
             tags.append(("I", fields.label(part)))
         else:
-            raise Invalid(f"{shown(cell)}{where} is not a tag such as O, B-PER or I-PER.")
+            raise Invalid(
+                f"{shown(cell)}{f' in column {column}' * bool(column)} is not a tag such as O, B-PER or I-PER."
+            )
     return tuple(tags) if any(label for _, label in tags) else ()
 
 
-def decode(cells: Sequence[Cell]) -> tuple[list[Entity], list[Entity]]:
-    """A column's entities in any of the schemes, and those of them that opened without B or S."""
+def decode(cells: Iterable[tuple[int, Cell]]) -> tuple[list[Entity], list[Entity]]:
+    """From tokens' positions and tags in any of the schemes: the entities, and those that opened without B or S."""
     entities: list[Entity] = []
     unopened: list[Entity] = []
     before: dict[int, int] = {}  # the entity that is open at each level
-    for at, cell in compress(enumerate(cells), cells):
+    for at, cell in cells:
         now = {}
         for level, (prefix, label) in enumerate(cell):
             # Joined tags change their level when a neighbour ends, so a tag continues its label at any level.
-            same = [other for other, index in before.items() if entities[index][1:] == (at, label)]
-            if same and prefix in "IE":
+            if prefix in "IE" and (same := [n for n, index in before.items() if entities[index][1:] == (at, label)]):
                 index = before[level if level in same else same[0]]
                 entities[index] = Entity(entities[index].start, at + 1, label)
             elif label:
