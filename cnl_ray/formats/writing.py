@@ -16,7 +16,7 @@ from cnl_ray.formats.writers import binary, brat, lines, records
 from cnl_ray.formats.writers.common import Losses
 
 _WRITERS: dict[str, tuple[str, Callable[[Any, Path, Losses], None]]] = {  # with the usual suffix
-    "jsonl": (".jsonl", partial(records.write, records.native)),
+    "jsonl": (".jsonl", partial(records.write, lambda sentence, *_: sentence.to_row())),
     "parquet": (".parquet", binary.parquet),
     "datasets": ("", binary.dataset),
     "promptner": (".json", partial(records.write, records.promptner)),
@@ -63,7 +63,7 @@ def write(
         for sentence in split:
             count += 1
             if sentence.incomplete and format not in ("jsonl", "parquet", "datasets"):
-                losses.note("a sentence that lacks an entity is written without its 'incomplete' mark")
+                losses["a sentence that lacks an entity is written without its 'incomplete' mark"] += 1
             yield sentence
 
     given = sentences if isinstance(sentences, Mapping) else {"train": sentences}

@@ -130,7 +130,7 @@ def test_label_studio_takes_one_annotation_and_no_prediction(tmp_path):
 
 
 def test_prodigy_keeps_its_tokens_and_only_accepted_tasks(tmp_path):
-    task = {"text": "c/d fell", "tokens": [{"text": "c/d"}, {"text": "fell"}], "answer": "accept"}
+    task = {"text": "c/d fell", "label": "SPORT", "tokens": [{"text": "c/d"}, {"text": "fell"}], "answer": "accept"}
     spans = {"spans": [{"token_start": 0, "token_end": 0, "label": "X"}]}
     found, warnings = read(save(tmp_path / "a.jsonl", [task | spans, task | spans | {"answer": "reject"}, task]))
     assert [(s.tokens, len(s.entities)) for s in found] == [(("c/d", "fell"), 1), (("c/d", "fell"), 0)]

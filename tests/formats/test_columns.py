@@ -24,6 +24,7 @@ from tests.formats.corpus import export, quoted, read, save, sentence
         ("Mia,B-PER\n,,O\nTom,B-PER\n", ["Mia", "Tom"], [3], []),
         ('1, Mia, B-PER\n1, ,, O\n1, ",", O\n2,So,O\n2, Tom, B-PER\n', ["Mia", "Tom"], [3, 2], []),
         ("Our corpus\t\nMia\tPER\nleft\tO\n", ["Mia"], [2], ["title_row"]),
+        ("s1\tMia\tB-PER\ns1\tleft\tO\ns2\tSo\tO\ns2\t.\tO\n", ["Mia"], [2, 2], []),
         ("My corpus\n\nMia\tB-PER\n", ["Mia"], [1], ["title_row"]),
         ("Uni\tB-ORG\nGraz\tI-ORG\tB-LOC\n", ["Graz", "UniGraz"], [2], ["ragged_rows"]),
         ("Mia\tB-PER\nTom\tB-per\n", ["Mia", "Tom"], [2], ["label_spelling"]),

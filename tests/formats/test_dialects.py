@@ -72,6 +72,11 @@ RECORDS = {
         REPAIRED,
     ),
     "inclusive tokens": ({"words": TOKENS, "ner": inclusive(SPANS)}, REPAIRED),
+    "tokens beside a text": (
+        {"text": TEXT, "tokens": TOKENS, "spans": objects(SPANS, "start", "end", "label")},
+        REPAIRED,
+    ),
+    "tags beside a text": ({"text": TEXT, "tokens": TOKENS, "labels": OUTER, "nested_labels": INNER}, []),
     "exclusive tokens": ({"words": TOKENS, "ner": SPANS}, []),
     "two fields of tags": ({"tokens": TOKENS, "ner_tags": OUTER, "nested_ner_tags": INNER}, []),
     "joined tags": ({"words": TOKENS, "labels": [f"{a}|{b}" for a, b in zip(OUTER, INNER, strict=True)]}, []),
@@ -136,7 +141,7 @@ def test_a_bad_format_value_is_refused(format, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "other", [{"marks": CHARACTERS}, {"meta": {"found": objects(CHARACTERS, "from", "to", "kind")}}]
+    "other", [{"marks": CHARACTERS}, {"bio": OUTER}, {"meta": {"found": objects(CHARACTERS, "from", "to", "kind")}}]
 )
 @pytest.mark.parametrize("marks", [{"label": []}, {"answer": "accept"}, {"annotation_id": 3}])
 def test_spans_that_are_not_read_are_never_passed_over_quietly(marks, other, tmp_path):
@@ -231,6 +236,7 @@ COLUMNS = {
     "an index and offsets": (lines(NUMBERS, [f"{n}-{n + 1}" for n in NUMBERS], TOKENS, OUTER), FLAT, []),
     "spaces after semicolons": (lines([7] * 8, TOKENS, OUTER, separator="; "), FLAT, []),
     "_ for O": (lines(TOKENS, [tag.replace("O", "_") if tag == "O" else tag for tag in INNER]), NESTED[2:], []),
+    "* for O": (lines(NUMBERS, TOKENS, ["*" if tag == "O" else tag for tag in INNER]), NESTED[2:], []),
     "labels alone": (lines(TOKENS, [tag[2:] or tag for tag in OUTER]), FLAT, []),
     "prefix last": (lines(TOKENS, [f"{tag[2:]}_{tag[0]}".strip("_") for tag in OUTER]), FLAT, []),
     "one type": (lines(TOKENS, [tag[0] for tag in OUTER]), [(words, "entity") for words, _ in FLAT], []),

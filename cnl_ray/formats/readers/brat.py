@@ -42,9 +42,7 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _spans(source: Source) -> list[Span]:
-    spans: list[tuple[str, Span]] = []
-    triggers: set[str] = set()
-    faults: list[tuple[int, str]] = []
+    spans, triggers, faults = list[tuple[str, Span]](), set[str](), list[tuple[int, str]]()
     for number, line in source.lines():
         if len(spans) + len(faults) + len(triggers) > fields.MAX_ENTITIES:
             raise Invalid((number, f"the document has more than the limit of {fields.MAX_ENTITIES:,} annotations."))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import pairwise, zip_longest
+from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
 from cnl_ray.formats.containers import tables
@@ -72,7 +72,8 @@ class Layout:
         # Where the index begins again in each sentence, a stray blank line shows.
         self.restarts = self.index is not None and (commented or columns[self.index].count("1") > 1)
         names = [at for at, name in enumerate(header[: len(columns)]) if _SENTENCE_NAME.fullmatch(name) and at != token]
-        numbers = [at for at in range(token) if at != self.index and _mostly(NUMBER.fullmatch, values[at])]
+        runs = [n for n in range(token) if 2 * len([*groupby(values[n])]) <= len(rows) and _are_ids(values[n])]
+        numbers = [n for n in range(token) if n != self.index and _mostly(NUMBER.fullmatch, values[n])] or runs
         names += [at for at in numbers if not header and len(set(values[at])) < len(rows)]
         self.sentence = next(iter(names), None)  # names the sentence
 
@@ -117,7 +118,7 @@ def _syntax(lines: list[str], named: bool) -> Syntax:
 
 
 def _is_tagged(row: Row) -> bool:
-    return len(row) > 1 and (row[-1] == "_" or any(map(is_tag, row)))
+    return len(row) > 1 and (row[-1] in ("_", "*") or any(map(is_tag, row)))
 
 
 def _has_csv_quotes(lines: Sequence[str]) -> bool:
@@ -146,19 +147,22 @@ def _holds_chunks(cells: Row) -> bool:
     return not {"NP", "NC", "VP"}.isdisjoint(labels) and _mostly(_CHUNK.fullmatch, labels)
 
 
+def _are_ids(cells: Row) -> bool:
+    return len(cells) > 3 and all(re.search(r"\d", cell) for cell in cells)
+
+
 def _token(columns: Sequence[Row], values: Sequence[Row], tagged: list[int], header: Row, commented: bool) -> int:
     if named := [at for at, name in enumerate(header[: len(columns)]) if _TOKEN_NAME.fullmatch(name)]:
         return min(named, key=lambda at: header[at].lower() == "text")
     numeric = [at for at, cells in enumerate(values) if _mostly(NUMBER.fullmatch, cells)]
     words = [at for at, cells in enumerate(values) if cells and at not in tagged and at not in numeric]
     # Ids such as 1-2 or s1_w2 are no tokens, and nor is a column of few values, such as a document's name.
-    ids = [at for at, cells in enumerate(values) if len(cells) > 3 and all(re.search(r"\d", cell) for cell in cells)]
-    variety = {at: len(set(values[at])) for at in words if at not in ids}
+    variety = {at: len(set(values[at])) for at in words if not _are_ids(values[at])}
     words = [at for at in variety if 3 * variety[at] > max(variety.values())] or words
     if len(columns) > 2 and (commented or 1 in numeric) and set(columns[0]) == {"1"} and not words:
         return 1
     if len(columns) > 2 and _counts_up(columns[0]) and (commented or 1 not in tagged):
-        return words[0] if words and (1 in ids or 1 in numeric) and 2 in words else 1
+        return words[0] if words and (_are_ids(values[1]) or 1 in numeric) and 2 in words else 1
     return words[0] if words and not (0 in tagged and {"O", "o"}.isdisjoint(values[0]) and len(tagged) > 1) else 0
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from cnl_ray.formats.fields import Record
+from cnl_ray.formats.fields import Record, get
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid, shown
 from cnl_ray.formats.readers import label_studio
@@ -40,6 +40,12 @@ class Dialect:
     label: Keys = ("type", "entity_type", "label", *_LABEL)
 
 
+def _has_only_tags(record: Record) -> bool:
+    """A text beside its tokens and their tags is only there to be looked at."""
+    lists = [found for key in (*_TAGS, *SPANS) if (found := get(record, key, list))]
+    return {(type(found[0]), len(found)) for found in lists} == {(str, len(get(record, "tokens", list)))}
+
+
 _TEXT = Dialect("text", str, TEXTS, SPANS, label=("label", "type", *_LABEL), tokenised=("tokens",))
 _TOKENS = Dialect("token", list, TOKENS, (*_TAGS, *SPANS), tagged=True)
 _NATIVE = Dialect("jsonl", list, ("tokens",), ("entities",), (), False, ("id", "orig_id"), ("doc_id", "org_id"))
@@ -49,10 +55,10 @@ DIALECTS = (
     Dialect("mentions", list, ("tokens",), ("entity_mentions",), inclusive=False, id=("sent_id",)),
     replace(_DOCCANO, label=_TEXT.label, marks=("Comments",)),  # an export repeats the imported file's other fields
     _NATIVE,
-    replace(_NATIVE, name="promptner"),
     Dialect("w2ner", list, ("sentence",), ("ner",), id=(), doc_id=(), tagged=True),
     Dialect("gliner", list, ("tokenized_text",), ("ner",), inclusive=True),
     Dialect("dygie", list, ("sentences",), ("ner",), inclusive=True, id=(), doc_id=("doc_key",)),
+    replace(_TOKENS, test=_has_only_tags),
     _TASK,
     replace(_TEXT, name="prodigy", spans=("spans", *_LISTS), marks=_PRODIGY, tokenised=_PRODIGY),
     replace(_DOCCANO, label=_TEXT.label),
@@ -63,7 +69,7 @@ DIALECTS = (
 
 def candidates(options: Options) -> list[Dialect]:
     """The rows that may read a file, with the user's names in place of their own."""
-    rows = [row for row in DIALECTS if row.name == options.name][-1:]
+    rows = [row for row in DIALECTS if row.name == options.name.replace("promptner", "jsonl")][-1:]
     if not rows and options.named:
         rows = [_TOKENS] if options.tokens or options.tags else [_TEXT] if options.text else [_TOKENS, _TEXT]
         rows = rows if options.spans else [_TASK, *rows]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from cnl_ray.formats import fields
 from cnl_ray.formats.containers.source import Source
+from cnl_ray.formats.fields import get
 from cnl_ray.formats.problems import Invalid, Place
 from cnl_ray.formats.text.documents import Document, Item, attempt
 from cnl_ray.formats.text.offsets import moved
@@ -18,13 +18,16 @@ _LAST_LETTER = re.compile(r"[^\W_](?![^\W_])")
 _STOPS = set(".,;:!?。，")
 
 
-def counts_characters(sample: list[tuple[Place, Any]], place: Place) -> bool:
-    """Whether entities beside both tokens and a text mostly reach past the tokens."""
-    records = [record for _, record in sample if fields.get(record, "text", str) and fields.get(record, "tokens", list)]
-    past = [fields.get(e, "end", int) > len(r["tokens"]) for r in records for e in fields.get(r, "entities", list)]
-    if found := 2 * sum(past) > len(past):
-        place.warn("repaired_offsets", "the spans reach past the tokens, so they are read as characters of 'text'.")
-    return found
+def counted_field(sample: list[tuple[Place, Any]], place: Place) -> dict[str, str]:
+    """The setting that names what offsets count, where records have both a text and tokens and defy the usual."""
+    records = [r for _, r in sample if get(r, "text", str) and set(map(type, get(r, "tokens", list))) == {str}]
+    ends = [(r, key, get(s, "end", int)) for r in records for key in ("entities", "spans") for s in get(r, key, list)]
+    past = [key for record, key, end in ends if end > len(record["tokens"])]
+    cut = [key for r, key, end in ends if r["text"][end : end + 1].isalpha() and " " in r["text"] and not past]
+    key = "text" if 2 * past.count("entities") > len(ends) else "tokens" if 2 * cut.count("spans") > len(ends) else ""
+    if key:
+        place.warn("repaired_offsets", f"most spans fit only as offsets into {key!r}, so they are read as such.")
+    return {key: key} if key else {}
 
 
 def with_exclusive_ends(reader: Callable[[Source], Iterable[Item]], source: Source) -> Iterator[Item]:

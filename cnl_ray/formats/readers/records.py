@@ -34,10 +34,9 @@ def table(source: Source) -> Iterator[tuple[Place, Any]] | None:
 
 
 def read(source: Source) -> Iterator[Item]:
-    records = attempt(source.place, iter, structured(source) or table(source) or json_files.records(source))
+    records = attempt(place := source.place, iter, structured(source) or table(source) or json_files.records(source))
     sample, options = list(islice(records, evidence.SAMPLE)), source.options
-    if not (options.named or options.name) and evidence.counts_characters(sample, source.place):
-        options = replace(options, text="text")
+    options = options if options.named or options.name else replace(options, **evidence.counted_field(sample, place))
     rows = dialects.candidates(options)
     for place, record in chain(sample, records):
         yield from attempt(place, _parse, record, rows, options, place)
@@ -93,8 +92,9 @@ def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Pl
 
 def _labels(record: fields.Record, dialect: dialects.Dialect, place: Place) -> tuple[str, Any]:
     """The field that holds the labels, and its items. Tools leave empty and stale fields beside it."""
-    present = [key for key in dialect.spans if key in record] or dialect.spans[:1]
-    key = max(present, key=lambda key: (spans.looks_like_spans(record.get(key)), bool(record.get(key))))
+    likely = (key for key in dialect.spans if spans.looks_like_spans(record.get(key)))
+    others = () if dialect.name == "prodigy" else dialect.spans  # Prodigy's `label` is a class of the whole task
+    key = next(chain(likely, filter(record.get, others), filter(record.__contains__, others), dialect.spans))
     if (items := record.get(key, []) if dialect.marks else fields.required(record, key)) is None:
         place.warn("null_entities", f"{key!r} is null; read as no entities.")
     for other in (record.keys() & dialects.SPANS if items else record.keys() - _NO_ENTITIES) - {key}:

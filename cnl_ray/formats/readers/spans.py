@@ -15,11 +15,11 @@ _SHIFTS = ((0, 0), (0, 1), (-1, -1))  # exclusive, inclusive, and counted from 1
 
 
 def looks_like_spans(value: Any, depth: int = 3) -> bool:
-    """Whether a value is or holds a list whose items have two whole numbers."""
+    """Whether a value is or holds a list of tags, or of items with two whole numbers."""
     if isinstance(value, dict):
         return depth > 0 and any(looks_like_spans(inner, depth - 1) for inner in value.values())
     if not (isinstance(value, list) and value and isinstance(first := value[0], list | dict)):
-        return False
+        return isinstance(value, list) and any(str(tag).startswith("B-") for tag in value)
     numbers = sum(type(part) is int for part in (first.values() if isinstance(first, dict) else first))
     return numbers > 1 or (depth > 0 and looks_like_spans(first if isinstance(first, dict) else [*first], depth - 1))
 
@@ -61,9 +61,8 @@ def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | Non
 
 
 def _named(item: fields.Record, keys: Sequence[str], option: str) -> Any:
-    for key in keys:
-        if key in item:
-            return item[key]
+    if (key := next(filter(item.__contains__, keys), None)) is not None:
+        return item[key]
     raise Invalid(f"a span with the keys {shown(list(item))} has no {keys[0]!r}; name it with --format {option}=KEY.")
 
 

@@ -10,7 +10,7 @@ from cnl_ray.formats.problems import Invalid, shown
 
 Cell = tuple[tuple[str, str], ...]  # B, I, E or S and the label, for each level; empty outside every entity
 
-PLACEHOLDERS = ("", "_", "-")
+PLACEHOLDERS = ("", "_", "-", "*")
 JOINER = re.compile(r"[|#+,;\s](?=[BIESLUM]-)|[|#](?=O(?:[|#]|$))")  # between several tags in one cell
 _TAG = re.compile(r"(?P<prefix>[BIESLUM](?=_)|[BIESLUMbieslum](?=-)).(?P<label>.+)")
 _PREFIX_LAST = re.compile(r"(?:(?P<label>.+)[-_])?(?P<prefix>[BIES])")  # PER-B, or B where there is one type
@@ -51,8 +51,7 @@ def parse(cell: str, bare: bool = False, labels: str = "", column: int = 0) -> C
 
 def decode(cells: Iterable[tuple[int, Cell]]) -> tuple[list[Entity], list[Entity]]:
     """From tokens' positions and tags in any of the schemes: the entities, and those that opened without B or S."""
-    entities: list[Entity] = []
-    unopened: list[Entity] = []
+    entities, unopened = list[Entity](), list[Entity]()
     before: dict[int, int] = {}  # the entity that is open at each level
     for at, cell in cells:
         now = {}

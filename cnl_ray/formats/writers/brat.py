@@ -44,7 +44,7 @@ def write(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
         name = names[key] = names.get(key) or _free_name(sentence.doc_id or f"sentences-{key:05}", taken)
         text, tokens, spans = render(sentence, losses)
         if _LINE_BREAK.search(text):
-            losses.note("tabs, line breaks and other special spaces inside tokens are written as spaces")
+            losses["tabs, line breaks and other special spaces inside tokens are written as spaces"] += 1
             text = _LINE_BREAK.sub(" ", text)
         annotations, at = "", characters[name]
         for number, (start, end, label) in enumerate(spans, spans_so_far[name] + 1):

@@ -22,12 +22,9 @@ _WIDE_PUNCTUATION = regex.compile(r"[\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f]")
 class Losses(Counter[str]):
     """What a format could not hold, and how often."""
 
-    def note(self, what: str) -> None:
-        self[what] += 1
-
     def label(self, label: str, forbidden: re.Pattern[str]) -> str:
         if (written := forbidden.sub("_", label)) != label:
-            self.note(f"the label {label!r} is written as {written!r}")
+            self[f"the label {label!r} is written as {written!r}"] += 1
         return written
 
 
@@ -69,7 +66,7 @@ def render(sentence: Sentence, losses: Losses) -> tuple[str, list[Range], list[t
     tokens = [(start, start + len(token)) for token, start in zip(sentence.tokens, starts, strict=False)]
     spans = [(tokens[start][0], tokens[end - 1][1], label) for start, end, label in sentence.entities]
     if text.isspace() or any(text[start:end].isspace() for start, end, _ in spans):
-        losses.note("a sentence or an entity of white space only will not be read back")
+        losses["a sentence or an entity of white space only will not be read back"] += 1
     return text, tokens, spans
 
 

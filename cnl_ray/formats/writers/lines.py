@@ -20,7 +20,7 @@ def columns(scheme: str, sentences: Iterable[Sentence], path: Path, losses: Loss
         for sentence in sentences:
             tokens = [_NOT_IN_A_CELL.sub("_", token) for token in sentence.tokens]
             if tuple(tokens) != sentence.tokens:
-                losses.note("a tab, a line break or white space at the edge of a token is written as '_'")
+                losses["a tab, a line break or white space at the edge of a token is written as '_'"] += 1
             entities = [e._replace(type=losses.label(e.type, tags.JOINER)) for e in sentence.entities]
             layers = [tags.encode(layer, len(tokens), scheme) for layer in tags.layers(entities)]
             depth = max(depth, len(layers))
@@ -40,6 +40,6 @@ def three_line(sentences: Iterable[Sentence], path: Path, losses: Losses) -> Non
         for sentence in sentences:
             tokens = tuple("\xa0".join(token.lstrip("\ufeff").split()) or "_" for token in sentence.tokens)
             if tokens != sentence.tokens:
-                losses.note("white space in a token is written as a no-break space, and a blank token as '_'")
+                losses["white space in a token is written as a no-break space, and a blank token as '_'"] += 1
             spans = (f"{start},{end} {losses.label(label, _NOT_IN_A_SPAN)}" for start, end, label in sentence.entities)
             file.write(f"{' '.join(tokens)}\n{'|'.join(spans)}\n\n")

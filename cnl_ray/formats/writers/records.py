@@ -34,10 +34,6 @@ def write(row: Row, sentences: Iterable[Sentence], path: Path, losses: Losses, a
         path.with_name(f"{path.stem}_config.xml").write_text(f"<View>\n{view}</View>\n", encoding="utf-8")
 
 
-def native(sentence: Sentence, number: int, losses: Losses) -> Record:
-    return sentence.to_row()
-
-
 def promptner(sentence: Sentence, number: int, losses: Losses) -> Record:
     row = {"tokens": sentence.tokens, "entities": [entity._asdict() for entity in sentence.entities], "relations": []}
     names = {"orig_id": name_of(sentence, number), "org_id": sentence.doc_id or ""}  # PIQN names the document there
@@ -52,7 +48,7 @@ def mentions(sentence: Sentence, number: int, losses: Losses) -> Record:
 
 def w2ner(sentence: Sentence, number: int, losses: Losses) -> Record:
     if len({entity[:2] for entity in sentence.entities}) < len(sentence.entities):
-        losses.note("two labels on one span are both written, but W2NER's grid keeps only the last")
+        losses["two labels on one span are both written, but W2NER's grid keeps only the last"] += 1
     ner = [{"index": list(range(start, end)), "type": label} for start, end, label in sentence.entities]
     return {"sentence": sentence.tokens, "ner": ner}
 
