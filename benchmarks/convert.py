@@ -1,4 +1,4 @@
-"""Peak memory of `cnl-ray convert` on a small and a large corpus: JSON lines to columns, and back.
+"""Peak memory of `cnl-ray convert` on a small and a large corpus: JSON lines to another format, and back.
 
 python benchmarks/convert.py [--sentences 1000000] [--through bio]
 """
@@ -39,7 +39,9 @@ def convert(source: Path, target: Path, format: str) -> resource.struct_rusage:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sentences", type=int, default=1_000_000)
-    parser.add_argument("--through", choices=["bio", "iob1", "bioes", "germeval", "three-line"], default="bio")
+    parser.add_argument(
+        "--through", choices=["bio", "iob1", "bioes", "germeval", "three-line", "gliner"], default="bio"
+    )
     arguments = parser.parse_args()
     print("| Sentences | Conversion | Input MB | Peak MB | CPU seconds |\n|---|---|---|---|---|")
     for count in (arguments.sentences // 100, arguments.sentences):

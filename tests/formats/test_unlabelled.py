@@ -18,6 +18,7 @@ FILES = {
     "two-lines.csv": f'id,text\n1,"{QUOTED[1:-1]}\n{SECOND}"\n',
     "prose.csv": f"{FIRST}\n{SECOND}\n",
     "table.txt": f"id\ttext\n1\t{FIRST}\n2\t{SECOND}\n",
+    "bare-quotes.tsv": f'note\ttext\n"So" he said\t{FIRST}\n"\t{SECOND}\n',
     "strings.json": json.dumps([FIRST, SECOND]),
     "strings.jsonl": [FIRST, SECOND],
     "content.jsonl": [{"content": FIRST}, {"content": SECOND}],

@@ -56,8 +56,8 @@ def records(source: Source, header: Header, texts: Collection[str]) -> Iterator[
     """Outside the columns of `texts`, a cell may hold a list as JSON or as Python prints it."""
     csv.field_size_limit(MAX_RECORD_CHARACTERS)
     bare = header.separator == "\t" and _BARE_QUOTES.search(source.head)
-    lines, quoting = (line + "\n" for _, line in source.lines()), csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL
-    rows = csv.reader(lines, delimiter=header.separator, quoting=quoting, skipinitialspace=True, strict=True)
+    lines, quote = (line + "\n" for _, line in source.lines()), None if bare else '"'
+    rows = csv.reader(lines, delimiter=header.separator, quotechar=quote, skipinitialspace=True, strict=True)
     width, line = len(header.names), 1
     try:
         for row in rows:
