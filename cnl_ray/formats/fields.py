@@ -23,12 +23,10 @@ _Result = TypeVar("_Result")
 
 def required(record: object, *names: str) -> Any:
     """The value under the first of the names that the record has."""
-    if not isinstance(record, dict):
-        raise Invalid(f"expected an object with {names[0]!r}, found {shown(record)}.")
     for name in names:
-        if name in record:
+        if isinstance(record, dict) and name in record:
             return record[name]
-    raise Invalid(f"{names[0]!r} is missing from an object with the keys {shown(list(record))}.")
+    raise Invalid(f"{names[0]!r} is missing from {shown(list(record) if isinstance(record, dict) else record)}.")
 
 
 def get(record: object, name: str, kind: type) -> Any:

@@ -30,10 +30,8 @@ class Options:
         for part in filter(str.strip, (value or "").split(",")):
             key, setting = map(str.strip, part.split("=", 1) if "=" in part else ("name", part))
             if key not in known or key in settings or not setting:
-                raise InputError(
-                    f"--format {value}: cannot use {part!r}. Give KEY=VALUE once for any of {', '.join(known[1:])}, "
-                    "with commas between settings and + between the values of one."
-                )
+                hint = f"give KEY=VALUE once for any of {', '.join(known[1:])}, and join several values with +"
+                raise InputError(f"--format {value}: cannot use {part!r}; {hint}.")
             settings[key] = setting
         if settings.get("ends", "inclusive") not in ("inclusive", "exclusive"):
             raise InputError(f"--format {value}: ends must be inclusive or exclusive.")

@@ -72,8 +72,7 @@ class Problems:
 
     def _list(self, name: str, place: Place, **facts: str) -> None:
         if len(self._listed[name]) < MAX_LISTED:
-            record = {"record": place.record} if place.record else {}
-            self._listed[name].append({"file": place.file, "line": place.line} | record | facts)
+            self._listed[name].append({"file": place.file, "line": place.line, "record": place.record} | facts)
 
     def _hold(self, place: Place, message: str) -> None:
         self._repeats[key := _PARTICULARS.sub("", message)] += 1

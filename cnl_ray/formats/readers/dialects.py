@@ -48,13 +48,13 @@ def _has_only_tags(record: Record) -> bool:
 
 _TEXT = Dialect("text", str, TEXTS, SPANS, label=("label", "type", *_LABEL), tokenised=("tokens",))
 _TOKENS = Dialect("token", list, TOKENS, (*_TAGS, *SPANS), tagged=True)
-_NATIVE = Dialect("jsonl", list, ("tokens",), ("entities",), (), False, ("id", "orig_id"), ("doc_id", "org_id"))
+NATIVE = Dialect("jsonl", list, ("tokens",), ("entities",), (), False, ("id", "orig_id"), ("doc_id", "org_id"))
 _TASK = replace(_TEXT, name="label-studio", spans=("spans",), label=("labels",), tokenised=(), test=label_studio.fits)
 _DOCCANO = Dialect("doccano", str, TEXTS, _LISTS, start=("start_offset", *_START), end=("end_offset", *_END))
 DIALECTS = (
     Dialect("mentions", list, ("tokens",), ("entity_mentions",), inclusive=False, id=("sent_id",)),
     replace(_DOCCANO, label=_TEXT.label, marks=("Comments",)),  # an export repeats the imported file's other fields
-    _NATIVE,
+    NATIVE,
     Dialect("w2ner", list, ("sentence",), ("ner",), id=(), doc_id=(), tagged=True),
     Dialect("gliner", list, ("tokenized_text",), ("ner",), inclusive=True),
     Dialect("dygie", list, ("sentences",), ("ner",), inclusive=True, id=(), doc_id=("doc_key",)),
@@ -76,7 +76,7 @@ def candidates(options: Options) -> list[Dialect]:
     given = {"body": options.tokens or options.text, "spans": options.spans or options.tags.partition("+")[0]}
     given |= {"start": options.start, "end": options.end, "label": options.label}
     changes: dict[str, Any] = {key: (name,) for key, name in given.items() if name}
-    return [replace(row, **changes) for row in rows or DIALECTS]
+    return [replace(row, **changes) if changes or options.ends else row for row in rows or DIALECTS]
 
 
 def of(record: Record, rows: list[Dialect]) -> tuple[Dialect, str]:

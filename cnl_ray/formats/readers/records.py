@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 from cnl_ray.core.sentence import Entity
@@ -84,8 +84,9 @@ def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Pl
         layers = options.tags.split("+") if options.tags else [key, *record.keys() & {f"nested_{key}"}]
         entities = [entity for name in layers for entity in _tagged(record, name, len(tokens), options)]
         return [(place, Document(tokens, (), *ids, entities=entities))]
-    document = Document(tokens, spans.parse(items, dialect, tokens, place), *ids)
-    document.inclusive = False if any(fields.get(item, "index", list) for item in items) else dialect.inclusive
+    ready = spans.plain(fields.get(record, key, list), len(tokens)) if dialect is dialects.NATIVE else []
+    document = Document(tokens, () if ready else spans.parse(items, dialect, tokens, place), *ids, entities=ready)
+    document.inclusive = False if not ready and any(fields.get(i, "index", list) for i in items) else dialect.inclusive
     document.spaces, document.incomplete = fields.spaces(record, len(tokens)), fields.flag(record, "incomplete")
     return [(place, document)]
 
@@ -128,8 +129,7 @@ def _sentences(body: Any, lists: Any, dialect: dialects.Dialect, doc_id: str | N
     """DyGIE's record is a document, and its offsets run through all of it."""
     if not isinstance(lists, list) or len(lists) != len(body):
         raise Invalid(f"'ner' must hold a list for each of the {len(body)} sentences.")
-    before = 0
-    for tokens, items in zip(map(fields.tokens, body), lists, strict=True):
-        found = moved(spans.parse(items, dialect, tokens, place), -before, -before)
+    lengths = accumulate((len(fields.tokens(tokens)) for tokens in body), initial=0)
+    for tokens, items, before in zip(body, lists, lengths, strict=False):
+        found = moved(spans.parse(items, dialect, fields.tokens(tokens), place), -before, -before)
         yield place, Document(tokens, found, doc_id=doc_id, inclusive=True)
-        before += len(tokens)

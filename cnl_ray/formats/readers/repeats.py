@@ -1,6 +1,7 @@
 """One document for each text that an annotation tool exported several times."""
 
-from collections import Counter, defaultdict
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,15 +11,14 @@ from cnl_ray.formats.text.documents import Document, Item
 
 def merged(items: Iterator[Item], again: Iterator[Item]) -> Iterator[Item]:
     """A task's records may lie anywhere. Counting them in a second reading, `again`, lets all others stream."""
-    counts: Counter[int | None] = Counter()
-    held: defaultdict[int, list[tuple[Place, Document]]] = defaultdict(list)
+    tasks, held = list[int](), defaultdict[int, list[tuple[Place, Document]]](list)
     for place, item in items:
         if not isinstance(item, Document) or item.task is None:
             yield place, item
             continue
-        counts = counts or Counter(other.task for _, other in again if isinstance(other, Document))
+        tasks = tasks or sorted(d.task for _, d in again if isinstance(d, Document) and d.task is not None)
         held[item.task].append((place, item))
-        if len(held[item.task]) >= counts[item.task]:
+        if len(held[item.task]) >= bisect_right(tasks, item.task) - bisect_left(tasks, item.task):
             yield _one_of(copies) if len(copies := held.pop(item.task)) > 1 else copies[0]
     yield from map(_one_of, held.values())
 

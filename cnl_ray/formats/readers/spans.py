@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any
 
+from cnl_ray.core.sentence import Entity
 from cnl_ray.formats import fields
 from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.readers.dialects import Dialect
@@ -24,6 +25,13 @@ def looks_like_spans(value: Any, depth: int = 3) -> bool:
     return numbers > 1 or (depth > 0 and looks_like_spans(first if isinstance(first, dict) else [*first], depth - 1))
 
 
+def plain(items: list[Any], length: int) -> list[Entity]:
+    """A short cut for faultless entities in our own layout, as most large corpora have them; none for any others."""
+    rows = [map(i.get, Entity._fields) for i in items[: fields.MAX_DEPTH] if type(i) is dict and len(i) == 3]
+    found = [Entity(s, e, fields.label(t)) for s, e, t in rows if t and type(s) is type(e) is int and 0 <= s < e]
+    return found if len(found) == len(items) and all(entity.end <= length for entity in found) else []
+
+
 def parse(items: Any, dialect: Dialect, body: Body, place: Place, words: Sequence[Range] | None = None) -> list[Span]:
     if isinstance(items, dict) and all(isinstance(column, list) for column in items.values()):  # as in `datasets`
         items = [dict(zip(items, row, strict=True)) for row in zip_longest(*items.values())]
@@ -31,7 +39,7 @@ def parse(items: Any, dialect: Dialect, body: Body, place: Place, words: Sequenc
         raise Invalid(f"the spans must be a list, not {shown(items)}.")
     if len(items) > fields.MAX_ENTITIES:
         raise Invalid(f"{len(items):,} entities in one record; the limit is {fields.MAX_ENTITIES:,}.")
-    kept = [item for item in items if dialect.name != "prodigy" or fields.get(item, "answer", str) in ("", "accept")]
+    kept = [i for i in items if fields.get(i, "answer", str) in ("", "accept")] if dialect.name == "prodigy" else items
     if len(kept) < len(items):
         place.warn("not_gold", "spans that were not accepted are left out.")
     return [span for spans in fields.each(lambda item: _spans(item, dialect, body, words), kept) for span in spans]

@@ -30,7 +30,7 @@ class Document:
     inclusive: bool | None = False  # None where only the file's evidence can say
     task: int | None = None  # shared by the records that label one text
     rank: tuple[str, bool] | None = None  # the highest of a task's records is used; without one, they add up
-    entities: Sequence[Entity] = ()  # from tags, which have no offsets to doubt
+    entities: Sequence[Entity] = ()  # those with no offsets to doubt, as from tags
 
     def sentences(self, place: Place) -> list[Sentence]:
         if isinstance(self.body, str):

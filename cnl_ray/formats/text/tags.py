@@ -74,10 +74,9 @@ def layers(entities: Sequence[Entity]) -> list[list[Entity]]:
     """Outer entities first. An entity that crosses another or shares its span goes to a further layer too."""
     found: list[list[Entity]] = []
     for entity in entities:
-        if (free := next((layer for layer in found if layer[-1].end <= entity.start), None)) is None:
-            found.append([entity])
-        else:
-            free.append(entity)
+        if not (free := next((layer for layer in found if layer[-1].end <= entity.start), [])):
+            found.append(free)
+        free.append(entity)
     return found
 
 

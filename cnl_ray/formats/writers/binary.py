@@ -16,8 +16,7 @@ from cnl_ray.formats.writers.common import Losses, meta_of, render
 _ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "type": pa.string()})
 _COLUMNS = {"id": pa.string(), "doc_id": pa.string(), "tokens": pa.list_(pa.string()), "entities": pa.list_(_ENTITY)}
 _SCHEMA = pa.schema(_COLUMNS | {"spaces": pa.list_(pa.bool_()), "incomplete": pa.bool_()}, {VERSION_KEY: str(VERSION)})
-_SIGNATURE = "Nested named entities, exported by cnl-ray."
-_FIELDS = "Each row is a sentence. `entities` count its `tokens` from 0, `end` is exclusive, and they may overlap."
+_SIGNATURE = "Exported by cnl-ray, a sentence a row. `entities` may nest; they count `tokens`, with `end` exclusive."
 
 
 def parquet(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
@@ -39,7 +38,7 @@ def dataset(splits: Mapping[str, Iterable[Sentence]], path: Path, losses: Losses
         files += f"  - split: {name}\n    path: {name}.parquet\n"
         table += f"| {name} | {counts.sentences:,} | {counts.nested_entities:,} | {types} |\n"
     settings = f"task_categories:\n- token-classification\nconfigs:\n- config_name: default\n  data_files:\n{files}"
-    card = f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE} {_FIELDS}\n\n{table}"
+    card = f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE}\n\n{table}"
     (path / "README.md").write_text(card, encoding="utf-8")
 
 
