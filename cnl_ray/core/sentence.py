@@ -20,6 +20,9 @@ class Entity(NamedTuple):
 
 def outermost_first(entities: Iterable[Entity]) -> tuple[Entity, ...]:
     """The canonical order, without duplicates: by start, longer spans first, then by type."""
+    entities = tuple(entities)
+    if len(entities) < 2:
+        return entities
     return tuple(sorted(set(entities), key=lambda entity: (entity.start, -entity.end, entity.type)))
 
 
@@ -68,6 +71,8 @@ class Sentence:
     @property
     def depth(self) -> int:
         """The most entities that cover any one token."""
+        if len(self.entities) < 2:
+            return len(self.entities)
         edges = sorted([(e.start, 1) for e in self.entities] + [(e.end, -1) for e in self.entities])
         deepest = covering = 0
         for _, change in edges:

@@ -1,6 +1,4 @@
-"""Values from a user's record, checked one at a time."""
-
-from __future__ import annotations
+"""Values from a user's record, checked one at a time, and their limits."""
 
 import re
 import unicodedata
@@ -8,8 +6,15 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from cnl_ray.formats.limits import MAX_ENTITIES, MAX_LABEL_CHARACTERS
-from cnl_ray.formats.problems import Invalid, Place, shown
+from cnl_ray.formats.problems import Invalid, shown
+
+# Far above real use. A record beyond them is refused before it costs time or memory.
+MAX_RECORD_CHARACTERS = 16_000_000  # a line, a JSON record or a brat document
+MAX_TOKENS = 100_000  # in a sentence
+MAX_ENTITIES = 100_000  # in a record
+MAX_DEPTH = 64  # entities over one token
+MAX_LABEL_CHARACTERS = 200
+TOO_LARGE = f"a record here is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters."
 
 Record = dict[str, Any]
 _Item = TypeVar("_Item")
@@ -18,25 +23,16 @@ _Result = TypeVar("_Result")
 
 def required(record: object, *names: str) -> Any:
     """The value under the first of the names that the record has."""
-    if not isinstance(record, dict):
-        raise Invalid(f"expected an object with {names[0]!r}, found {shown(record)}.")
     for name in names:
-        if name in record:
+        if isinstance(record, dict) and name in record:
             return record[name]
-    raise Invalid(f"{names[0]!r} is missing from an object with the keys {shown(list(record))}.")
+    raise Invalid(f"{names[0]!r} is missing from {shown(list(record) if isinstance(record, dict) else record)}.")
 
 
-def span_list(record: Record, place: Place, *names: str) -> list[Any]:
-    value = required(record, *names)
-    if value is None:
-        place.warn("null_entities", f"{names[0]!r} is null; read as no entities.")
-    if value is None or value == {}:
-        return []
-    if not isinstance(value, list):
-        raise Invalid(f"{names[0]!r} must be a list, not {shown(value)}.")
-    if len(value) > MAX_ENTITIES:
-        raise Invalid(f"{len(value):,} entities in one record; the limit is {MAX_ENTITIES:,}.")
-    return value
+def get(record: object, name: str, kind: type) -> Any:
+    """The value where the record has one of this type, or else the type's empty value."""
+    value = record.get(name) if isinstance(record, dict) else None
+    return value if type(value) is kind else kind()
 
 
 def each(parse: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
@@ -52,13 +48,10 @@ def each(parse: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Res
     return results
 
 
-def offset(value: object) -> int:
+def offset(value: Any) -> int:
     """Spreadsheets and data frames turn 12 into 12.0 or "12"."""
-    if type(value) is int:
-        return value
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,18}\s*", value, re.ASCII):
+    is_digits = isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,18}\s*", value, re.ASCII)
+    if type(value) is int or is_digits or (isinstance(value, float) and value.is_integer()):
         return int(value)
     raise Invalid(f"an offset must be a whole number, not {shown(value)}.")
 
@@ -74,14 +67,35 @@ def text(value: object, name: str) -> str:
     return value
 
 
+def tokens(value: Any) -> list[str]:
+    if not isinstance(value, list):
+        raise Invalid(f"the tokens must be a list of strings, not {shown(value)}.")
+    if not set(map(type, value)) <= {str}:
+        raise Invalid(f"a token must be text, not {shown(next(t for t in value if not isinstance(t, str)))}.")
+    text(" ".join(value), "a token")
+    return value
+
+
+def spaces(record: Record, length: int) -> tuple[bool, ...] | None:
+    values = get(record, "spaces", list)
+    if record.get("spaces") is not None and (len(values) != length or not all(value in (0, 1) for value in values)):
+        raise Invalid(f"'spaces' must hold true or false for each of the {length} tokens.")
+    return tuple(map(bool, values)) or None
+
+
+def flag(record: Record, name: str) -> bool:
+    if (value := record.get(name)) not in (None, False, True):
+        raise Invalid(f"{name!r} must be true or false, not {shown(value)}.")
+    return bool(value)
+
+
 def label(value: object) -> str:
     return _label(str(value) if type(value) is int else text(value, "a label"))
 
 
 @lru_cache(maxsize=1024)
 def _label(value: str) -> str:
-    name = unicodedata.normalize("NFC", value.strip())
-    if not name:
+    if not (name := unicodedata.normalize("NFC", value.strip())):
         raise Invalid("an entity has an empty label.")
     if len(name) > MAX_LABEL_CHARACTERS:
         raise Invalid(f"the label {shown(name)} is longer than the limit of {MAX_LABEL_CHARACTERS} characters.")
@@ -91,16 +105,4 @@ def _label(value: str) -> str:
 
 
 def identifier(record: Record, *names: str) -> str | None:
-    for name in names:
-        if (value := record.get(name)) not in (None, ""):
-            return text(str(value), name)
-    return None
-
-
-def same_text(first: str, second: str) -> bool:
-    """Tools quote a span with its spaces and line breaks changed."""
-    return first == second or _squeezed(first) == _squeezed(second)
-
-
-def _squeezed(value: str) -> str:
-    return unicodedata.normalize("NFC", "".join(value.replace("\\n", "").replace("\\r", "").split()))
+    return next((text(str(record[name]), name) for name in names if record.get(name) not in (None, "")), None)

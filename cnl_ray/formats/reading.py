@@ -1,106 +1,111 @@
 """A labelled corpus, from a file, a folder or a glob."""
 
-from __future__ import annotations
-
+import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import without_secrets
-from cnl_ray.formats import brat
-from cnl_ray.formats.discovery import find_sources
+from cnl_ray.formats.containers.discovery import find_sources
+from cnl_ray.formats.containers.source import Source
+from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid, Place, Problems, shown
-from cnl_ray.formats.registry import FORMATS, Reader, binary_kind, format_named, recognise
-from cnl_ray.formats.source import Source
-from cnl_ray.formats.validation import Spellings
+from cnl_ray.formats.readers import brat, columns, docbin, evidence, records, repeats, three_line, webanno
+from cnl_ray.formats.text.documents import Item, attempt
+from cnl_ray.formats.writing import FORMATS, check_writable
 
+Reader = Callable[[Source], Iterable[Item]]
+_READERS: dict[str, Reader] = {"three-line": three_line.read, "brat": brat.read, "spacy": docbin.read}
+_READERS |= dict.fromkeys(("bio", "iob1", "bioes", "germeval"), columns.read)  # all others are records
 # In a folder, such a file is meant as data: failing to read it is a fault, where a README is only passed over.
-_DATA_SUFFIXES = {
-    ".json",
-    ".jsonl",
-    ".jsonlines",
-    ".parquet",
-    ".spacy",
-    ".gz",
-    ".tsv",
-    ".csv",
-    ".conll",
-    ".iob2",
-    ".bio",
-}
-_COMPANIONS = (".conf", "_config.xml", "_SUCCESS")
+_DATA_SUFFIX = re.compile(r"\.(?:json|jsonl|jsonlines|parquet|spacy|gz|tsv|csv|conll|iob2|bio)")
 
 
-def read(path: str, format: str | None = None, *, problems: Problems | None = None) -> Iterator[Sentence]:
-    """Stream a corpus. Each file's format is recognised by its content, unless `format` names it."""
-    problems = Problems() if problems is None else problems
-    forced = format_named(format).read if format else None
-    sources, alone = find_sources(path, problems)
-    spellings = Spellings()
-
-    def records(source: Source) -> Iterable[tuple[Place, Sentence]]:
-        reader = _reader(source, forced, alone)
-        for place, sentence in reader(source) if reader else ():
-            spellings.add(sentence, place)
-            yield place, sentence
-
-    yield from sentences_of(path, _documents(sources, forced), records, problems)
-
-
-def sentences_of(
-    path: str,
-    sources: Iterable[Source],
-    records: Callable[[Source], Iterable[tuple[Place, Sentence]]],
-    problems: Problems,
+def read(
+    path: str, format: str | None = None, *, problems: Problems | None = None, only: Callable[[str], bool] = bool
 ) -> Iterator[Sentence]:
-    """Those of every file in turn. It is a fault to find none."""
-    skipped_before, found = problems.skipped, False
-    for source in sources:
-        try:
-            # A copy, so that no file's start stays in memory.
-            for _, sentence in records(Source(source.location, source.place)):
-                found = True
-                yield sentence
-        except Invalid as error:
-            source.place.reject(error)
+    """Stream a corpus, or `only` the files with some paths. Content decides what `format` leaves open."""
+    return stream(path, format, problems or Problems(), lambda s: _labelled(s) if only(s.location.path) else ())
+
+
+def stream(
+    path: str, format: str | None, problems: Problems, reader: Reader, check: Callable[[Sentence], object] = bool
+) -> Iterator[Sentence]:
+    """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
+    skipped, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
+    check_writable((options := Options.parse(format)).name or "jsonl")
+
+    def items(told: Problems) -> Iterator[Item]:
+        for source in find_sources(path, options, told):
+            yield from attempt(source.place, evidence.with_exclusive_ends, reader, source)
+
+    try:
+        for place, item in repeats.merged(items(problems), items(Problems(quiet=True))):
+            try:
+                if isinstance(item, Invalid):
+                    raise item
+                for sentence in item.sentences(place):
+                    check(sentence)
+                    for label in (entity.type for entity in sentence.entities if entity.type not in labels):
+                        labels.add(label)
+                        _check_spelling(label, spellings, place)
+                    found = True
+                    yield sentence
+            except Invalid as error:
+                place.reject(error)
+    finally:
+        problems.tell()
     if not found:
-        valid = "valid " * (problems.skipped > skipped_before)
-        raise InputError(f"{without_secrets(path)}: holds no {valid}sentences.")
+        raise InputError(f"{without_secrets(path)}: holds no {'valid ' * (problems.skipped > skipped)}sentences.")
 
 
-def _documents(sources: list[Source], forced: Reader | None) -> Iterator[Source]:
-    """Each file once, with a brat text replaced by its annotations."""
-    paired = forced in (None, brat.read)
-    seen = set()
-    for source in sources:
-        if paired and source.suffix == ".txt":
-            source = brat.partner(source, ".ann") or source
-        if source.location.path not in seen:
-            seen.add(source.location.path)
-            yield source
+def _check_spelling(label: str, spellings: dict[str, str], place: Place) -> None:
+    if (first := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)) != label:
+        place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though only case or the like differs.")
 
 
-def _reader(source: Source, forced: Reader | None, alone: bool) -> Reader | None:
-    if not alone and source.location.name.endswith(_COMPANIONS):
+def recognise(source: Source) -> Reader | None:
+    """The reader for a file, going by its content. Only brat's two files need their names to find each other."""
+    if source.suffix == ".ann":
+        return brat.read
+    if docbin.recognise(source):
+        return docbin.read
+    if records.structured(source) or records.table(source):
+        return records.read
+    if source.not_text:
         return None
+    if source.head.startswith(webanno.MARK):
+        return webanno.read
+    if three_line.recognise(source):
+        return three_line.read
+    if columns.find_layout(source.head_lines, source.options):
+        return columns.read
+    return three_line.read if three_line.WITHOUT_ENTITIES.match(source.head) else None
+
+
+def _labelled(source: Source) -> Iterable[Item]:
+    if source.suffix == ".txt" and source.options.name in ("", "brat") and (annotations := source.beside(".ann")):
+        return () if annotations.location.path in source.batch else brat.read(annotations)
+    forced = _READERS.get(source.options.name, records.read) if source.options.name else None
+    is_data = not source.batch or _DATA_SUFFIX.fullmatch(source.suffix)
     if source.suffix != ".ann" and not source.head.strip():
-        if not alone:
-            source.place.warn("ignored_file", "the file is empty.")
-        return None
-    is_data = alone or source.suffix in _DATA_SUFFIXES
-    if forced and is_data:
-        return forced
-    if reader := recognise(source):
-        return forced or reader
-    if forced and forced is not brat.read and not source.stem.upper().startswith(("README", "LICENSE")):
-        return forced
-    if not is_data:
+        why = "is empty"
+    elif forced and is_data:
+        return forced(source)
+    elif reader := recognise(source):
+        return (forced or reader)(source)
+    elif forced and forced is not brat.read and not source.stem.upper().startswith(("README", "LICENSE")):
+        return forced(source)
+    elif is_data:
+        raise Invalid(
+            source.not_text
+            or f"found no labels in a known format; the file begins {shown(source.head.strip().splitlines()[0])}. "
+            "Expected records, columns with tags such as B-PER, or a brat .ann file beside it. --format names the "
+            f"columns (tokens=1,tags=2), the fields (text=FIELD,spans=FIELD) or one of {', '.join(FORMATS)}."
+        )
+    else:
         why = "has no .ann file and no labels of its own" if source.suffix == ".txt" else "is in no known format"
+    if source.batch and not source.head.startswith("---"):  # a data set's card begins so
         source.place.warn("ignored_file", f"the file {why}; left out.")
-        return None
-    first = shown(source.head.strip().partition("\n")[0])
-    raise Invalid(
-        binary_kind(source)
-        or f"found no labels in a known format; the file begins {first}. Expected JSON records, columns with tags "
-        f"such as B-PER, or a brat .ann file beside it. --format names one of {', '.join(FORMATS)}."
-    )
+    return ()

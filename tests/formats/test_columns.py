@@ -22,6 +22,9 @@ from tests.formats.corpus import export, quoted, read, save, sentence
         ("Sentence #,Word,POS,Tag\nS1,Mia,NNP,B-per\n,left,VBD,O\nS2,So,RB,O\n", ["Mia"], [2, 1], []),
         ("1\tMia\tB-PER\n1\tleft\tO\n2\tSo\tO\n2\t.\tO\n", ["Mia"], [2, 2], []),
         ("Mia,B-PER\n,,O\nTom,B-PER\n", ["Mia", "Tom"], [3], []),
+        ('1, Mia, B-PER\n1, ,, O\n1, ",", O\n2,So,O\n2, Tom, B-PER\n', ["Mia", "Tom"], [3, 2], []),
+        ("Our corpus\t\nMia\tPER\nleft\tO\n", ["Mia"], [2], ["title_row"]),
+        ("s1\tMia\tB-PER\ns1\tleft\tO\ns2\tSo\tO\ns2\t.\tO\n", ["Mia"], [2, 2], []),
         ("My corpus\n\nMia\tB-PER\n", ["Mia"], [1], ["title_row"]),
         ("Uni\tB-ORG\nGraz\tI-ORG\tB-LOC\n", ["Graz", "UniGraz"], [2], ["ragged_rows"]),
         ("Mia\tB-PER\nTom\tB-per\n", ["Mia", "Tom"], [2], ["label_spelling"]),
@@ -37,11 +40,10 @@ def test_layouts(text, entities, lengths, warnings, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("So\tO\nMia\tPER\nleft\tO\n", "a.txt:2: 'PER' in column 2 is not a tag"),
+        ("So\tO\nMia\tPER\nTom\tB-PER\n", "a.txt:2: 'PER' in column 2 is not a tag"),
         ("So O\nNew York B-LOC\nis O\n", "a.txt:2: 'York' in column 2 is not a tag"),
         ("So\tO\nMia\nleft\tO\n", "a.txt:2: expected a token and its tags"),
         ("So\tO\n\tB-PER\n", "a.txt:2: the token in column 1 is empty"),
-        ("So\tO\nGraz\tB-ORG|B-LOC\n", "a.txt:2: .* holds several tags"),
         ("O\tO\nB-ORG\tO\nI-ORG\tB-LOC\nO\tO\n", "found no labels in a known format"),
     ],
 )

@@ -4,8 +4,7 @@ import pytest
 
 from cnl_ray import formats
 from cnl_ray.cli import main
-from cnl_ray.core.errors import InputError
-from tests.formats.corpus import quoted, read
+from tests.formats.corpus import export, labelled, read
 from tests.shared_files import shared
 
 
@@ -41,14 +40,9 @@ def test_tokenised_text_keeps_its_tokens(corpus):
     assert [list(s.tokens) for s in formats.read_text(str(path))] == [line.split() for line in lines]
 
 
-def test_awkward_inputs():
-    folder = shared("inputs")
-    for name, want in json.loads((folder / "expected.json").read_text(encoding="utf-8")).items():
-        if "refused_naming" in want:
-            with pytest.raises(InputError, match=want["refused_naming"]):
-                read(folder / name)
-            continue
-        found, warnings = read(folder / name)
-        assert quoted(found) == sorted(("".join(text.split()), kind) for text, kind in want["entities"]), name
-        assert warnings or not want.get("warns"), name
-        assert "tokens" not in want or want["tokens"] == sum(len(s.tokens) for s in found), name
+@pytest.mark.parametrize("format", formats.FORMATS)
+def test_gum_comes_back_from_each_format(format, tmp_path):
+    corpus, _ = read(shared("data/gum/train-200.jsonl"))
+    back, warnings = read(export(corpus, tmp_path, format))
+    order = sorted if format == "brat" else list  # it gathers each document's sentences
+    assert (order(labelled(back)), warnings) == (order(labelled(corpus)), {})

@@ -1,0 +1,135 @@
+"""Records with spans or with a tag for each token, in JSON, Parquet or a table."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import reduce
+from itertools import accumulate, chain, islice
+from typing import Any
+
+from cnl_ray.core.sentence import Entity
+from cnl_ray.formats import fields
+from cnl_ray.formats.containers import json_files, parquet, tables
+from cnl_ray.formats.containers.source import Source
+from cnl_ray.formats.options import Options
+from cnl_ray.formats.problems import Invalid, Place, shown
+from cnl_ray.formats.readers import dialects, evidence, label_studio, spans
+from cnl_ray.formats.text import tags
+from cnl_ray.formats.text.documents import Document, Item, attempt
+from cnl_ray.formats.text.offsets import moved
+from cnl_ray.formats.text.segmentation import located
+
+_NO_ENTITIES = {"tokens", "relations", "Comments"}  # they only look like spans
+
+
+def structured(source: Source) -> Iterator[tuple[Place, Any]] | None:
+    """The records of Parquet or JSON, where the file is one of them."""
+    return next((kind.records(source) for kind in (parquet, json_files) if kind.recognise(source)), None)
+
+
+def table(source: Source) -> Iterator[tuple[Place, Any]] | None:
+    """Unlike a file of columns, a table of records has lists in its cells."""
+    header = tables.find_header(source, source.options.named or (*dialects.TEXTS, *dialects.TOKENS, "annotation_id"))
+    has_lists = header and (source.options.text or "annotation_id" in header.names or tables.LISTS.search(source.head))
+    return tables.records(source, header, (*dialects.TEXTS, source.options.text)) if header and has_lists else None
+
+
+def read(source: Source) -> Iterator[Item]:
+    records = attempt(place := source.place, iter, structured(source) or table(source) or json_files.records(source))
+    sample, options = list(islice(records, evidence.SAMPLE)), source.options
+    options = options if options.named or options.name else replace(options, **evidence.counted_field(sample, place))
+    rows = dialects.candidates(options)
+    for place, record in chain(sample, records):
+        yield from attempt(place, _parse, record, rows, options, place)
+
+
+def as_object(record: Any, options: Options) -> fields.Record:
+    """With a field for each dotted path that the user named."""
+    if isinstance(record, list) and len(record) == 2 and isinstance(record[1], dict):  # spaCy's training pairs
+        record = record[1] | {"text": record[0]}
+    if not isinstance(record, dict):
+        raise record if isinstance(record, Invalid) else Invalid(f"a record must be an object, not {shown(record)}.")
+    paths = [path for path in options.named if "." in path and path not in record]
+    return record | {path: reduce(fields.required, path.split("."), record) for path in paths}
+
+
+def is_list_of_types(record: fields.Record) -> bool:
+    """PromptNER keeps one beside its data."""
+    return isinstance(record.get("entities"), dict) and record.keys() <= {"entities", "relations"}
+
+
+def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Place) -> Iterable[Item]:
+    if is_list_of_types(record := as_object(value, options)):
+        return []
+    if isinstance(words := record.get("sentence"), str) and "ner" in record and " " not in words:
+        record["sentence"] = list(words)  # W2NER's Chinese
+    dialect, body = dialects.of(record, rows)
+    if dialect.name == "label-studio":
+        record, body = label_studio.flattened(record, options.text, place)
+    elif str(answer := record.get("answer") or "accept").strip().lower() != "accept" and dialect.name == "prodigy":
+        place.warn("not_gold", f"the answer is {shown(answer)}, so the task is not gold; left out.")
+        body = ""
+    if not body:  # it is not gold
+        return []
+    key, items = _labels(record, dialect, place)
+    is_tags = dialect.tagged and items and isinstance(items, list) and not isinstance(items[0], list | dict)
+    unit = "tags" if is_tags else "spans of tokens" if dialect.unit is list else "spans of characters"
+    place.read_as(f"{dialect.name} records: {body!r} with {unit} in {key!r}")
+    if dialect.unit is str:
+        return _text(record, fields.text(fields.required(record, body), repr(body)), items, dialect, place)
+    ids = fields.identifier(record, *dialect.id), fields.identifier(record, *dialect.doc_id)
+    if dialect.name == "dygie":
+        return _sentences(fields.get(record, body, list), items, dialect, ids[1], place)
+    tokens = fields.tokens(fields.required(record, body))
+    if is_tags:
+        layers = options.tags.split("+") if options.tags else [key, *record.keys() & {f"nested_{key}"}]
+        entities = [entity for name in layers for entity in _tagged(record, name, len(tokens), options)]
+        return [(place, Document(tokens, (), *ids, entities=entities))]
+    ready = spans.plain(fields.get(record, key, list), len(tokens)) if dialect is dialects.NATIVE else []
+    document = Document(tokens, () if ready else spans.parse(items, dialect, tokens, place), *ids, entities=ready)
+    document.inclusive = False if not ready and any(fields.get(i, "index", list) for i in items) else dialect.inclusive
+    document.spaces, document.incomplete = fields.spaces(record, len(tokens)), fields.flag(record, "incomplete")
+    return [(place, document)]
+
+
+def _labels(record: fields.Record, dialect: dialects.Dialect, place: Place) -> tuple[str, Any]:
+    """The field that holds the labels, and its items. Tools leave empty and stale fields beside it."""
+    likely = (key for key in dialect.spans if spans.looks_like_spans(record.get(key)))
+    others = () if dialect.name == "prodigy" else dialect.spans  # Prodigy's `label` is a class of the whole task
+    key = next(chain(likely, filter(record.get, others), filter(record.__contains__, others), dialect.spans))
+    if (items := record.get(key, []) if dialect.marks else fields.required(record, key)) is None:
+        place.warn("null_entities", f"{key!r} is null; read as no entities.")
+    for other in (record.keys() & dialects.SPANS if items else record.keys() - _NO_ENTITIES) - {key}:
+        if spans.looks_like_spans(record[other]):
+            place.warn("unread_field", f"{other!r} looks like spans but is not read; --format spans={other} reads it.")
+    return key, [] if items in (None, "") else items
+
+
+def _text(record: fields.Record, text: str, items: Any, dialect: dialects.Dialect, place: Place) -> Iterator[Item]:
+    """Our own exports keep a sentence's id and tokens in a field that the tool hands back."""
+    meta = fields.get(record, "meta", dict) if dialect.name == "prodigy" else record
+    own, task = fields.identifier(meta, "cnl_ray_sentence"), fields.identifier(record, "id", "_input_hash")
+    words = located(text, record.get("tokens" if record.keys() & dialect.tokenised else "cnl_ray_tokens"))
+    found = spans.parse(items, dialect, text, place, words)
+    document = Document(text, found, own, fields.identifier(meta, "doc_id") or (None if own else task), words)
+    document.inclusive, document.task = False if own else None, hash((task, own, text)) if task else None
+    document.rank = None if dialect.name == "prodigy" else (label_studio.time_of(record), bool(found))
+    yield place, document
+
+
+def _tagged(record: fields.Record, key: str, length: int, options: Options) -> list[Entity]:
+    if not isinstance(cells := fields.required(record, key), list) or len(cells) != length:
+        raise Invalid(f"{key!r} must list a tag for each of the {length} tokens, not {shown(cells)}.")
+    cells = [str(cell) if type(cell) is int else fields.text(cell, "a tag").strip() for cell in cells]
+    # Parts of speech are also "tags", so labels without B- need a sign that they are entities.
+    bare = ("O" in cells or "ner" in key or key in options.named) and not any(map(tags.has_prefix, cells))
+    return tags.decode(enumerate(tags.parse(cell, bare or cell.isdecimal(), options.labels) for cell in cells))[0]
+
+
+def _sentences(body: Any, lists: Any, dialect: dialects.Dialect, doc_id: str | None, place: Place) -> Iterator[Item]:
+    """DyGIE's record is a document, and its offsets run through all of it."""
+    if not isinstance(lists, list) or len(lists) != len(body):
+        raise Invalid(f"'ner' must hold a list for each of the {len(body)} sentences.")
+    lengths = accumulate((len(fields.tokens(tokens)) for tokens in body), initial=0)
+    for tokens, items, before in zip(body, lists, lengths, strict=False):
+        found = moved(spans.parse(items, dialect, fields.tokens(tokens), place), -before, -before)
+        yield place, Document(tokens, found, doc_id=doc_id, inclusive=True)
