@@ -6,7 +6,7 @@ from cnl_ray.core.filters import has_loop, leaks_marker
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.core.template import Word
-from cnl_ray.formats.segmentation import sentence_starts
+from cnl_ray.formats import sentence_starts
 from cnl_ray.steps.drafting import Sampling
 from cnl_ray.store.shards import Row
 
