@@ -8,12 +8,16 @@ import torch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TOKENS = {"cpu": 512, "cuda": 16_384}
+_CPU_TOKENS = 512
+_GPU_BYTES_A_TOKEN = 1 << 20  # with room for four actors on the device
+_MOST_TOKENS = 65_536
 
 
 def token_budget(device: torch.device) -> int:
     """Small on a CPU, where a batch should stay in the cache and padding costs as much as text."""
-    return _TOKENS.get(device.type, _TOKENS["cpu"])
+    if device.type != "cuda":
+        return _CPU_TOKENS
+    return min(torch.cuda.get_device_properties(device).total_memory // _GPU_BYTES_A_TOKEN, _MOST_TOKENS)
 
 
 def pad(rows: Sequence[Sequence[int]], value: int, device: torch.device | None = None) -> torch.Tensor:

@@ -1,5 +1,8 @@
 """Loading and saving Hugging Face models the same way everywhere."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +13,7 @@ from transformers import AutoTokenizer
 CPU = torch.device("cpu")
 BERTS = ("bert", "roberta", "xlm-roberta")  # one layout of layers, which the fast paths know
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+_ONLY_FLOAT32 = ContextVar("only_float32", default=False)
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -26,7 +30,19 @@ def prepared(device: torch.device) -> torch.device:
     return device
 
 
+@contextmanager
+def in_float32() -> Iterator[None]:
+    """Models that load meanwhile take no faster type, so that they can serve as a reference."""
+    token = _ONLY_FLOAT32.set(True)
+    try:
+        yield
+    finally:
+        _ONLY_FLOAT32.reset(token)
+
+
 def fastest_dtype(device: torch.device) -> torch.dtype:
+    if _ONLY_FLOAT32.get():
+        return torch.float32
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     features = torch.cpu.get_capabilities()

@@ -15,6 +15,7 @@ from cnl_ray.models.subwords import Subwords
 
 _LONGEST = 96  # subwords
 _LONGEST_PROMPT = 56  # on a CPU, moving the cache costs as much as the weights
+_GPU_STEPS_A_LOOK = 8  # a GPU stands still while the host looks for finished sentences; it divides _LONGEST
 
 
 class Prompt(NamedTuple):
@@ -34,6 +35,7 @@ class Writer:
         speed_up_linears(self.model, int8=False)  # these models have outliers that int8 turns into nonsense
         self.subwords = Subwords(load_tokenizer(name))
         self.settings, self.end_of, self.device = settings, end_of, device
+        self.steps_a_look = _GPU_STEPS_A_LOOK if device.type == "cuda" else 1
 
     def write(self, passages: Sequence[Sequence[str]], seeds: Sequence[int]) -> list[Written]:
         encoded = (self.subwords.encode_prose(words) for words in passages)
@@ -49,29 +51,46 @@ class Writer:
         distinct = list(dict.fromkeys(prompt.ids for prompt in prompts))  # each is read once
         inputs = padded_inputs([ids[::-1] for ids in distinct], self.subwords.pad, self.device)
         ids, mask = (values.flip(1) for values in inputs.values())  # padded on the left
-        rngs = [random.Random(prompt.seed) for prompt in prompts]
-        written: list[list[int]] = [[] for _ in prompts]
+        # Each row has its own draws, so its sample does not depend on its neighbours in the batch.
+        numbers = [[rng.random() for _ in range(_LONGEST)] for rng in (random.Random(p.seed) for p in prompts)]
+        draws = torch.tensor(numbers, dtype=torch.float64, device=self.device)
+        written = torch.zeros_like(draws, dtype=torch.long)
+        going_on = self._rows([distinct.index(prompt.ids) for prompt in prompts])  # each row's row in the cache
         results: dict[int, Written] = {}
         active, cache = list(range(len(prompts))), None
-        going_on = [distinct.index(prompt.ids) for prompt in prompts]  # for each active row, its row in the cache
-        while active:
+        for length in range(1, _LONGEST + 1):
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
             output = self.model(
                 ids, attention_mask=mask, position_ids=positions, cache=cache, use_cache=True, logits_to_keep=1
             )
             best, choices = (part[going_on] for part in output.logits[:, -1].float().topk(self.settings.top_k))
-            weights = (best / self.settings.temperature).softmax(-1).tolist()
-            for row, own_choices, own_weights in zip(active, choices.tolist(), weights, strict=True):
-                written[row] += rngs[row].choices(own_choices, own_weights)
-                if result := self._result(written[row]):
-                    results[row] = result
-            rows = [place for row, place in zip(active, going_on, strict=True) if row not in results]
-            active, cache = [row for row in active if row not in results], output.cache
-            if rows != list(range(len(mask))):
-                cache.batch_select_indices(torch.tensor(rows, dtype=torch.long, device=self.device))
-            mask, going_on = torch.nn.functional.pad(mask[rows], (0, 1), value=1), list(range(len(active)))
-            ids = torch.tensor([written[row][-1:] for row in active], device=self.device)
+            cumulative = (best / self.settings.temperature).softmax(-1).double().cumsum(-1)
+            passed = cumulative[:, :-1] <= draws[:, length - 1, None] * cumulative[:, -1:]
+            written[:, length - 1] = choices.gather(1, passed.sum(1, keepdim=True))[:, 0]
+            if length % self.steps_a_look == 0:
+                ends = map(self._first_end, written[:, :length].tolist())
+                results |= {row: end for row, end in zip(active, ends, strict=True) if end}
+                if len(results) == len(prompts):
+                    break
+                if len(places := [place for place, row in enumerate(active) if row not in results]) < len(active):
+                    active, kept = [active[place] for place in places], self._rows(places)
+                    draws, written, going_on = draws[kept], written[kept], going_on[kept]
+            cache = output.cache
+            if length == 1 or len(going_on) != len(mask):
+                cache.batch_select_indices(going_on)
+                mask, going_on = mask[going_on], torch.arange(len(active), device=self.device)
+            ids, mask = written[:, length - 1, None], torch.nn.functional.pad(mask, (0, 1), value=1)
         return [results[row] for row in range(len(prompts))]
+
+    def _rows(self, rows: list[int]) -> torch.Tensor:
+        return torch.tensor(rows, device=self.device)
+
+    def _first_end(self, ids: list[int]) -> Written | None:
+        """Among the ids that came since the last look."""
+        if not (last := self._result(ids)) and self.subwords.special.isdisjoint(ids[-self.steps_a_look :]):
+            return None
+        earlier = (self._result(ids[:length]) for length in range(len(ids) - self.steps_a_look + 1, len(ids)))
+        return next(filter(None, earlier), last)
 
     def _result(self, ids: list[int]) -> Written | None:
         if ids[-1] in self.subwords.special:

@@ -102,8 +102,8 @@ class Recogniser(Task):
         return scored
 
     def _spans(self, batch: list[Example], device: torch.device, least: float | None) -> list[list[Span]]:
-        rows = zip(self._logits(self.model, batch, device), batch, strict=True)
-        return [scored_spans(logits[: each.weight, : each.weight], self.classes, least) for logits, each in rows]
+        lengths = [example.weight for example in batch]
+        return scored_spans(self._logits(self.model, batch, device), lengths, self.classes, least)
 
     def _windows(self, sentence: Sentence) -> Iterator[tuple[int, Example]]:
         """The sentence whole where it fits the model, else in windows that overlap by half."""

@@ -105,12 +105,17 @@ def span_loss(logits: torch.Tensor, sentences: Sequence[Sentence], classes: Clas
     return nn.functional.cross_entropy(logits.flatten(0, 2), targets.flatten().to(logits.device), reduction="sum")
 
 
-def scored_spans(logits: torch.Tensor, classes: Classes, least: float | None = None) -> list[Span]:
-    """Of one sentence: the spans with a class of this probability or, without `least`, an entity as likeliest."""
-    probabilities = logits.float().softmax(-1).cpu()
+def scored_spans(
+    logits: torch.Tensor, lengths: Sequence[int], classes: Classes, least: float | None = None
+) -> list[list[Span]]:
+    """Of each sentence: the spans with a class of this probability or, without `least`, an entity as likeliest."""
+    probabilities, words = logits.float().softmax(-1), torch.arange(logits.shape[1], device=logits.device)
     chosen = probabilities >= (probabilities.amax(-1, keepdim=True) if least is None else least)
-    return [
-        Span(float(probabilities[first, last, kind]), first, last + 1, classes[kind])
-        for first, last, kind in chosen.permute(2, 0, 1).triu().permute(1, 2, 0).nonzero().tolist()
-        if kind
-    ]
+    is_word = words < torch.tensor(lengths, device=logits.device)[:, None]
+    chosen &= ((words[:, None] <= words) & is_word[:, None])[..., None]
+    chosen[..., 0] = False
+    places = chosen.nonzero()  # for the whole batch, since the host waits for each transfer
+    found: list[list[Span]] = [[] for _ in lengths]
+    for (row, first, last, kind), p in zip(places.tolist(), probabilities[places.unbind(1)].tolist(), strict=True):
+        found[row].append(Span(p, first, last + 1, classes[kind]))
+    return found

@@ -66,11 +66,9 @@ class Tagger:
         inputs = padded_inputs([item.ids for item in batch], self.subwords.pad, self.device)
         by_word, by_span = self.model(pad([item.bounds[:-1] for item in batch], 0, self.device), **inputs)
         certainties, best = (part.tolist() for part in by_word.softmax(-1).max(-1))
-        taggings = []
-        for row, item in enumerate(batch):
-            length = len(item.bounds) - 1
-            spans = None if by_span is None else scored_spans(by_span[row, :length, :length], self.classes, NEGLIGIBLE)
-            taggings.append(
-                Tagging([self.config.id2label[i] for i in best[row][:length]], certainties[row][:length], spans)
-            )
-        return taggings
+        lengths = [len(item.bounds) - 1 for item in batch]
+        spans = [None] * len(batch) if by_span is None else scored_spans(by_span, lengths, self.classes, NEGLIGIBLE)
+        return [
+            Tagging([self.config.id2label[i] for i in best[row][:length]], certainties[row][:length], spans[row])
+            for row, length in enumerate(lengths)
+        ]

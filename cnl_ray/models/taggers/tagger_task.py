@@ -59,13 +59,13 @@ class TaggerTask(Task):
 
     def tally(self, model: torch.nn.Module, batch: Sequence[Example], device: torch.device) -> np.ndarray:
         by_word, by_span = self._logits(model, batch, device)
-        predicted = []
-        for row, (_, _, length, sentence) in enumerate(batch):
-            if by_span is None:
-                entities = cnlc.decode([self.labels[i] for i in by_word[row, :length].argmax(-1).tolist()])
-            else:
-                entities = consistent(scored_spans(by_span[row, :length, :length], self.classes))
-            predicted.append(Sentence(sentence.tokens, entities))
+        lengths = [example.weight for example in batch]
+        if by_span is None:
+            rows = zip(by_word.argmax(-1).tolist(), lengths, strict=True)
+            found = [cnlc.decode([self.labels[i] for i in best[:length]]) for best, length in rows]
+        else:
+            found = list(map(consistent, scored_spans(by_span, lengths, self.classes)))
+        predicted = [Sentence(each.sentence.tokens, entities) for each, entities in zip(batch, found, strict=True)]
         return np.asarray(match_counts([example.sentence for example in batch], predicted).sum(axis=0))
 
     def score(self, tally: np.ndarray) -> float:

@@ -12,10 +12,11 @@ from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core.errors import JobError
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.models.batching import bounded_batches, is_out_of_memory, token_budget
-from cnl_ray.models.loading import training_dtype
+from cnl_ray.models.loading import CPU, training_dtype
 from cnl_ray.models.training.task import Example, Task
 
 GRADIENT_CLIP = 1.0
+_DEV_SHARE = 1 / 8  # of the token budget: the optimiser is in memory, and a generator has logits for every token
 
 
 def make_optimiser(task: Task, settings: OptimiserSettings) -> torch.optim.Optimizer:
@@ -93,7 +94,10 @@ class Learner:
     @torch.no_grad()
     def score(self, examples: Sequence[Example]) -> float:
         lengths = [self.task.length(example) for example in examples]
-        batches = list(bounded_batches(lengths, token_budget(torch.device("cpu")) // self.accumulation))
+        # Every worker must cut the same batches, whatever its device.
+        budgets = self.sum_over_workers(np.eye(self.workers)[self.rank] * token_budget(self.device))
+        budget = max(token_budget(CPU), int(budgets.min() * _DEV_SHARE))
+        batches = list(bounded_batches(lengths, budget // self.accumulation))
         self.model.eval()
         tallies = []
         for start in range(0, len(batches), self.workers):  # as many passes on every worker, for ZeRO-3

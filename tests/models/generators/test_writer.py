@@ -4,16 +4,17 @@ from transformers import AutoModelForCausalLM
 
 from cnl_ray.config import WriterSettings
 from cnl_ray.models.generators.writer import Writer
-from cnl_ray.models.loading import CPU
+from cnl_ray.models.loading import CPU, in_float32
 from tests.tiny import example
 
 PASSAGES = [sentence.tokens[:length] for sentence, length in zip(example("train"), (9, 2, 6), strict=False)]
 
 
 @pytest.fixture(autouse=True)
-def in_float32(monkeypatch):
+def exact():
     """In bf16, rounding breaks ties by the batch."""
-    monkeypatch.setattr("cnl_ray.models.generators.writer.fastest_dtype", lambda _: torch.float32)
+    with in_float32():
+        yield
 
 
 def writer(name, end_of=lambda text: text.find(".") + 1, **changes):
@@ -34,7 +35,13 @@ def test_a_sample_depends_on_its_seed_and_not_on_its_batch(writer_model):
     sampler, passages = writer(writer_model), PASSAGES * 3
     together = sampler.write(passages, range(9))
     assert together == [sampler.write([passage], [seed])[0] for seed, passage in enumerate(passages)]
-    assert len(set(together)) == 9
+    assert len(set(together)) > 2 * len(PASSAGES)  # a tiny model may say a short sentence twice
+
+
+def test_looking_for_ends_less_often_gives_the_same_sentences(writer_model):
+    often, seldom = writer(writer_model), writer(writer_model)
+    seldom.steps_a_look = 8
+    assert seldom.write(PASSAGES * 4, range(12)) == often.write(PASSAGES * 4, range(12))
 
 
 @pytest.mark.parametrize("passage", [PASSAGES[0], ["word"] * 5000])
