@@ -45,6 +45,8 @@ class DataSettings(Section):
     unlabelled: Name | None = None
     names: Name | None = None
     format: Name | None = None
+    unlabelled_format: Name | None = None
+    names_format: Name | None = None
     skip_invalid: bool = False
     dev_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
     max_depth: PositiveInt = MAX_DEPTH

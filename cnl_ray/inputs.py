@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from cnl_ray import formats
@@ -44,21 +45,31 @@ class Inputs:
                 yield sentence if sentence.id else replace(sentence, id=f"{split}-{position}")
 
     def text(self, problems: formats.Problems | None = None) -> Iterator[Sentence]:
-        if self.data.unlabelled:
-            yield from formats.read_text(self.data.unlabelled, problems=problems or self._second_reading())
+        if path := self.data.unlabelled:
+            with _advising("--unlabelled-format", problems or self._second_reading()) as told:
+                yield from formats.read_text(path, self.data.unlabelled_format, problems=told)
 
     def names(self, problems: formats.Problems | None = None) -> Iterator[Sentence]:
-        if self.data.names:
+        if path := self.data.names:
             split = Splitter.learn(self.profile.words).split
-            yield from formats.read_names(
-                self.data.names, self.profile.types, split, problems or self._second_reading()
-            )
+            with _advising("--names-format", problems or self._second_reading()) as told:
+                yield from formats.read_names(path, self.profile.types, split, told, self.data.names_format)
 
     def _second_reading(self) -> formats.Problems:
         return formats.Problems(self.data.skip_invalid, quiet=True)
 
     def left_out(self, sentence: Sentence) -> str | None:
         return left_out_reason(sentence, self.data.max_depth, self.data.max_words)
+
+
+@contextmanager
+def _advising(flag: str, problems: formats.Problems) -> Iterator[formats.Problems]:
+    """The readers advise `--format`, which in a job describes only the corpora."""
+    before, problems.flag = problems.flag, flag
+    try:
+        yield problems
+    finally:
+        problems.flag = before
 
 
 def survey(data: DataSettings, seed: int) -> Inputs:

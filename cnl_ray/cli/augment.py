@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--train", metavar="PATH", help="the gold corpus: a file, folder, glob or URI")
     parser.add_argument("--dev", metavar="PATH", help="chooses the best epoch; split off --train if not given")
     parser.add_argument("--test", metavar="PATH", help="read only so that no silver sentence copies it")
-    parser.add_argument("--unlabelled", metavar="PATH", help="plain text of the same domain, a sentence or more a line")
+    parser.add_argument("--unlabelled", metavar="PATH", help="text of the same domain: lines, a table or records")
     parser.add_argument("--names", metavar="PATH", help="your own mentions: a type, a tab and a name a line")
     parser.add_argument("--count", type=int, metavar="N", help="how many silver sentences (default: by the keep rate)")
     parser.add_argument("--out", metavar="DIR_OR_URI", help="the run folder (default: runs/NAME)")
@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_set_argument(parser, "selection.keep_rate=0.5")
     parser.add_argument("--seed", type=int, metavar="N")
     parser.add_argument("--language", metavar="CODE", help="such as de (default: judged from the corpus)")
-    parser.add_argument("--format", help="the corpora's format (default: recognised by content)")
+    parser.add_argument("--format", help="of the corpora: a name, or text=FIELD,spans=FIELD (default: by content)")
+    parser.add_argument("--unlabelled-format", metavar="FORMAT", help="as --format, such as text=COLUMN")
+    parser.add_argument("--names-format", metavar="FORMAT", help="as --format, such as text=COLUMN,label=COLUMN")
     parser.add_argument("--skip-invalid", action="store_const", const=True, help="go on without bad records")
     parser.add_argument("--export", action="append", metavar="FORMAT", help="also write gold plus silver; repeatable")
     parser.add_argument("--dry-run", action="store_true", help="check input, storage and models, and print the plan")
@@ -35,6 +37,8 @@ def run(arguments: argparse.Namespace) -> int:
         data__names=arguments.names,
         selection__count=arguments.count,
         data__format=arguments.format,
+        data__unlabelled_format=arguments.unlabelled_format,
+        data__names_format=arguments.names_format,
         data__skip_invalid=arguments.skip_invalid,
     )
     result = api.augment(

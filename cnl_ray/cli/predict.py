@@ -10,9 +10,8 @@ from cnl_ray.files import without_secrets
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="RUN", help="an evaluated run, or one of its model folders")
-    parser.add_argument(
-        "text", metavar="TEXT", help="plain text, or JSONL with `tokens` or `text`: a file, folder or glob"
-    )
+    parser.add_argument("text", metavar="TEXT", help="lines of text, a table or records: a file, folder or glob")
+    parser.add_argument("--format", help="how to read TEXT, such as text=COLUMN (default: by content)")
     parser.add_argument("--arm", help="gold, silver or mention_replacement (default: silver, unless it hurt)")
     parser.add_argument("--out", metavar="PATH", help="write here instead of printing JSONL")
     parser.add_argument("--to", default="jsonl", metavar="FORMAT", help="the format of --out (default: jsonl)")
@@ -23,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     formats.check_writable(arguments.to)
     if arguments.to != "jsonl" and not arguments.out:
         raise InputError(f"--to {arguments.to} needs --out.")
-    labelled = api.predict(arguments.model, formats.read_text(arguments.text), arm=arguments.arm)
+    labelled = api.predict(arguments.model, formats.read_text(arguments.text, arguments.format), arm=arguments.arm)
     if arguments.out:
         count = formats.write(labelled, arguments.out, arguments.to, overwrite=arguments.overwrite)
         print(f"{count:,} sentences labelled into {without_secrets(arguments.out)}")

@@ -57,8 +57,6 @@ def _field(value: Any, source: Source, place: Place) -> list[Item]:
     record = {"text": value} if is_bare else records.as_object(value, source.options)
     record = record | fields.get(record, "data", dict)  # a Label Studio task
     lists = [key for key in dialects.TOKENS if type(value := record.get(key)) is list and dict not in map(type, value)]
-    if records.is_list_of_types(record):
-        return []
     if not (keys := source.options.named or lists or [key for key in dialects.TEXTS if key in record]):
         raise Invalid(f"a record with the keys {shown(list(record))} has no 'text'; name it with --format text=FIELD.")
     place.read_as(f"records: the text in {keys[0]!r}")
@@ -89,7 +87,7 @@ def _names(source: Source, split: Split) -> Iterable[Item]:
     def name(value: Any, place: Place) -> list[Item]:
         if not isinstance(value, list):
             record = records.as_object(value, source.options)
-            value = [fields.required(record, *kinds), fields.required(record, *names)]
+            value = [fields.required(record, *kinds, option="label"), fields.required(record, *names, option="text")]
         if len(value) < 2 or any(value[2:]) or not (tokens := split(fields.text(value[1], "a name").strip())):
             raise Invalid(f"expected a type, a tab and a name, and found {shown(value)}.")
         return [(place, Document(tokens, entities=[Entity(0, len(tokens), fields.label(value[0]))]))]

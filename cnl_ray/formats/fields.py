@@ -17,16 +17,16 @@ MAX_LABEL_CHARACTERS = 200
 TOO_LARGE = f"a record here is longer than the limit of {MAX_RECORD_CHARACTERS:,} characters."
 
 Record = dict[str, Any]
-_Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-def required(record: object, *names: str) -> Any:
-    """The value under the first of the names that the record has."""
+def required(record: object, *names: str, option: str = "") -> Any:
+    """The value under the first of the names that the record has. `option` lets the user give another name."""
     for name in names:
         if isinstance(record, dict) and name in record:
             return record[name]
-    raise Invalid(f"{names[0]!r} is missing from {shown(list(record) if isinstance(record, dict) else record)}.")
+    hint = f"; name its key with --format {option}=KEY" if option else ""
+    raise Invalid(f"{names[0]!r} is missing from {shown(list(record) if isinstance(record, dict) else record)}{hint}.")
 
 
 def get(record: object, name: str, kind: type) -> Any:
@@ -35,7 +35,7 @@ def get(record: object, name: str, kind: type) -> Any:
     return value if type(value) is kind else kind()
 
 
-def each(parse: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+def each(parse: Callable[[Any], _Result], items: Iterable[Any]) -> list[_Result]:
     """Parse every item, so that a record's faults are all reported and not only its first."""
     results, faults = [], list[Any]()
     for item in items:

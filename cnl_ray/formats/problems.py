@@ -1,11 +1,8 @@
 """What is wrong with an input: faults that cost a record, and warnings that do not."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cnl_ray.core.errors import InputError
@@ -27,36 +24,33 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else text[:59] + "…"
 
 
-@dataclass
 class Problems:
     """Counts every problem of a corpus and lists the first ones."""
 
-    skip_invalid: bool = False
-    quiet: bool = False
-
-    def __post_init__(self) -> None:
-        self.skipped = 0
+    def __init__(self, skip_invalid: bool = False, quiet: bool = False) -> None:
+        self.skip_invalid, self.quiet = skip_invalid, quiet
+        self.skipped, self.flag = 0, "--format"  # the option that messages advise
         self.warnings = Counter[str]()
         self.readings: dict[str, str] = {}  # each way in which files were read, with the first such file
         self._listed: dict[str, list[dict[str, Any]]] = {"invalid": [], "warnings": []}
         self._untold: dict[str, list[tuple[Place, str]]] = {}  # the first of each group of like warnings
         self._repeats = Counter[str]()
 
-    def warn(self, place: Place, kind: str, message: str) -> None:
+    def warn(self, place: "Place", kind: str, message: str) -> None:
         self.warnings[kind] += 1
         self._list("warnings", place, kind=kind, message=message)
         self._hold(place, message)
 
-    def reject(self, faults: list[tuple[Place, str]]) -> None:
+    def reject(self, faults: list[tuple["Place", str]]) -> None:
         """Stop at a bad record, or count it as skipped."""
         if not self.skip_invalid:
-            raise InputError("{}: {}".format(*faults[0])) from None
+            raise InputError(f"{faults[0][0]}: {faults[0][1].replace('--format', self.flag)}") from None
         self.skipped += 1
         for place, message in faults:
             self._list("invalid", place, message=message)
             self.announce(place, message)
 
-    def announce(self, place: Place, fault: str) -> None:
+    def announce(self, place: "Place", fault: str) -> None:
         self._hold(place, f"{fault} Skipped.")
 
     def tell(self) -> None:
@@ -70,14 +64,14 @@ class Problems:
     def to_json(self) -> dict[str, Any]:
         return {"skipped": self.skipped, "warning_counts": dict(self.warnings)} | self._listed
 
-    def _list(self, name: str, place: Place, **facts: str) -> None:
+    def _list(self, name: str, place: "Place", **facts: str) -> None:
         if len(self._listed[name]) < MAX_LISTED:
             self._listed[name].append({"file": place.file, "line": place.line, "record": place.record} | facts)
 
-    def _hold(self, place: Place, message: str) -> None:
+    def _hold(self, place: "Place", message: str) -> None:
         self._repeats[key := _PARTICULARS.sub("", message)] += 1
         if not self.quiet and self._repeats[key] <= _PLACES_SHOWN:
-            self._untold.setdefault(key, []).append((place, message))
+            self._untold.setdefault(key, []).append((place, message.replace("--format", self.flag)))
 
 
 class Place(NamedTuple):
@@ -91,7 +85,7 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return self.file + (f":{self.line}" if self.line else "") + (f": record {self.record}" if self.record else "")
 
-    def at(self, line: int | None, record: int | None = None) -> Place:
+    def at(self, line: int | None, record: int | None = None) -> "Place":
         return Place(self.problems, self.file, line, record) if line or record else self
 
     def read_as(self, description: str) -> None:

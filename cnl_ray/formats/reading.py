@@ -89,14 +89,11 @@ def _labelled(source: Source) -> Iterable[Item]:
         return () if annotations.location.path in source.batch else brat.read(annotations)
     forced = _READERS.get(source.options.name, records.read) if source.options.name else None
     is_data = not source.batch or _DATA_SUFFIX.fullmatch(source.suffix)
+    is_meant = is_data or not (forced is brat.read or source.stem.upper().startswith(("README", "LICENSE")))
     if source.suffix != ".ann" and not source.head.strip():
         why = "is empty"
-    elif forced and is_data:
-        return forced(source)
-    elif reader := recognise(source):
+    elif reader := (forced if is_meant else None) or recognise(source):
         return (forced or reader)(source)
-    elif forced and forced is not brat.read and not source.stem.upper().startswith(("README", "LICENSE")):
-        return forced(source)
     elif is_data:
         raise Invalid(
             source.not_text

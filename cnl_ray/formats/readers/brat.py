@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from cnl_ray.formats import fields
 from cnl_ray.formats.containers import discovery, json_files
@@ -42,23 +42,21 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _spans(source: Source) -> list[Span]:
-    spans, triggers, faults = list[tuple[str, Span]](), set[str](), list[tuple[int, str]]()
-    for number, line in source.lines():
-        if len(spans) + len(faults) + len(triggers) > fields.MAX_ENTITIES:
-            raise Invalid((number, f"the document has more than the limit of {fields.MAX_ENTITIES:,} annotations."))
-        try:
-            if bound := _TEXT_BOUND.fullmatch(line := line.replace("\xa0", " ").strip()):
-                edges = [fields.offset(edge) for edge in re.findall(r"\d+", bound[3])]
-                parts = tuple(zip(edges[::2], edges[1::2], strict=True))
-                spans.append((bound[1], Span(parts, fields.label(bound[2]), bound[4], number)))
-            elif event := _EVENT.match(line):
-                triggers.add(event[1])
-            elif line and not _OTHER.match(line):
-                raise Invalid(f"expected an annotation such as 'T1<tab>ORG 4 18<tab>its text', found {shown(line)}.")
-        except Invalid as error:
-            faults.append((number, error.args[0]))
-    if faults:
-        raise Invalid(*faults)
-    if triggers:
+    stripped = ((number, line.replace("\xa0", " ").strip()) for number, line in source.lines())
+    lines = dict(islice((item for item in stripped if item[1] and not _OTHER.match(item[1])), fields.MAX_ENTITIES + 1))
+    if len(lines) > fields.MAX_ENTITIES:
+        raise Invalid((max(lines), f"the document has more than the limit of {fields.MAX_ENTITIES:,} annotations."))
+    if triggers := {event[1] for event in map(_EVENT.match, lines.values()) if event}:
         source.place.warn("event_triggers", f"{len(triggers)} spans mark events, not entities; left out.")
-    return [span for name, span in spans if name not in triggers]
+    entities = [number for number, line in lines.items() if not (_EVENT.match(line) or line.split()[0] in triggers)]
+    return fields.each(lambda number: _span(lines[number], number), entities)
+
+
+def _span(line: str, number: int) -> Span:
+    try:
+        if not (bound := _TEXT_BOUND.fullmatch(line)):
+            raise Invalid(f"expected an annotation such as 'T1<tab>ORG 4 18<tab>its text', found {shown(line)}.")
+        edges = [fields.offset(edge) for edge in re.findall(r"\d+", bound[3])]
+        return Span(tuple(zip(edges[::2], edges[1::2], strict=True)), fields.label(bound[2]), bound[4], number)
+    except Invalid as error:
+        raise Invalid((number, *error.args)) from None

@@ -23,7 +23,8 @@ _NO_ENTITIES = {"tokens", "relations", "Comments"}  # they only look like spans
 
 def structured(source: Source) -> Iterator[tuple[Place, Any]] | None:
     """The records of Parquet or JSON, where the file is one of them."""
-    return next((kind.records(source) for kind in (parquet, json_files) if kind.recognise(source)), None)
+    found = next((kind.records(source) for kind in (parquet, json_files) if kind.recognise(source)), None)
+    return found and ((place, record) for place, record in found if not _is_list_of_types(record))
 
 
 def table(source: Source) -> Iterator[tuple[Place, Any]] | None:
@@ -52,14 +53,13 @@ def as_object(record: Any, options: Options) -> fields.Record:
     return record | {path: reduce(fields.required, path.split("."), record) for path in paths}
 
 
-def is_list_of_types(record: fields.Record) -> bool:
+def _is_list_of_types(record: Any) -> bool:
     """PromptNER keeps one beside its data."""
-    return isinstance(record.get("entities"), dict) and record.keys() <= {"entities", "relations"}
+    return type(record) is dict and type(record.get("entities")) is dict and {*record} <= {"entities", "relations"}
 
 
 def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Place) -> Iterable[Item]:
-    if is_list_of_types(record := as_object(value, options)):
-        return []
+    record = as_object(value, options)
     if isinstance(words := record.get("sentence"), str) and "ner" in record and " " not in words:
         record["sentence"] = list(words)  # W2NER's Chinese
     dialect, body = dialects.of(record, rows)

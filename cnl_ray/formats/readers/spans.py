@@ -61,17 +61,11 @@ def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | Non
             quote = quote or covered(body, (words[first][0], words[last][1]))
         elif "start" not in item:
             raise Invalid(f"tokens {shown(first)}–{shown(last)} are not among the task's {len(words)}.")
-    parts, labels = _parts(item, dialect), _named(item, dialect.label, "label")
+    parts, labels = _parts(item, dialect), fields.required(item, *dialect.label, option="label")
     if quote is None and len(item) > 3:
         quote = _other_quote([value for value in item.values() if value is not labels], body, parts)
     labels = labels if isinstance(labels, list) and labels else [labels]
     return [Span(parts, fields.label(label), quote) for label in labels]
-
-
-def _named(item: fields.Record, keys: Sequence[str], option: str) -> Any:
-    if (key := next(filter(item.__contains__, keys), None)) is not None:
-        return item[key]
-    raise Invalid(f"a span with the keys {shown(list(item))} has no {keys[0]!r}; name it with --format {option}=KEY.")
 
 
 def _parts(item: fields.Record, dialect: Dialect) -> tuple[Range, ...]:
@@ -81,7 +75,8 @@ def _parts(item: fields.Record, dialect: Dialect) -> tuple[Range, ...]:
         for pair in map(item.get, _PAIRS):
             if isinstance(pair, list) and len(pair) == 2:
                 return ((fields.offset(pair[0]), fields.offset(pair[1])),)
-    return ((fields.offset(_named(item, dialect.start, "start")), fields.offset(_named(item, dialect.end, "end"))),)
+    start = fields.offset(fields.required(item, *dialect.start, option="start"))
+    return ((start, fields.offset(fields.required(item, *dialect.end, option="end"))),)
 
 
 def _other_quote(values: list[Any], body: Body, parts: tuple[Range, ...]) -> str | None:

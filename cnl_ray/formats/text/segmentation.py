@@ -1,9 +1,9 @@
 """Words and sentences of a text, as character offsets."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 
+import regex
 import sentencex
 from unicode_segmentation_rs import split_word_bounds
 
@@ -18,6 +18,7 @@ _ATTACHED = re.compile(r"\w[,;!?](?!\S)|\w\.[\"'”’)]*\s*$")
 _ATTACHED_WIDE = re.compile(r"\w[，。、！？]")
 _WRAP = re.compile(r"[\w,;][ \t]*(?:\r\n?|\n)[ \t]*(\w)")
 _WRAPPED_WIDTH = 40
+_WORD_END = regex.compile(r"[\p{L}\p{N}]\p{M}*$")
 # The language is unknown, so a sentence ends only where both rule sets agree: "Dr. Lee", "am 23. April".
 _LANGUAGES = ("en", "de")
 
@@ -47,16 +48,12 @@ def _words(chunk: str) -> list[str]:
         return [chunk]
     words: list[list[str]] = []
     for piece in split_word_bounds(chunk):
-        if len(words) > 1 and words[-1] == ["-"] and piece[0].isalnum() and _ends_a_word(words[-2][-1]):
+        if len(words) > 1 and words[-1] == ["-"] and piece[0].isalnum() and _WORD_END.search(words[-2][-1]):
             words.pop()
             words[-1] += ["-", piece]
         else:
             words.append([piece])
     return ["".join(word) for word in words]
-
-
-def _ends_a_word(piece: str) -> bool:
-    return piece[-1].isalnum() or (piece[0].isalnum() and unicodedata.category(piece[-1]).startswith("M"))
 
 
 def located(text: str, tokens: object) -> list[Range] | None:
