@@ -13,7 +13,7 @@ from cnl_ray.core.errors import InputError, JobError
 from cnl_ray.files import without_secrets
 
 # Each is a module here with `add_arguments(parser)` and `run(arguments) -> int`, light to import.
-_COMMANDS = ("augment", "evaluate", "predict", "check", "convert")
+_COMMANDS = ("augment", "evaluate", "predict", "check", "convert", "doctor")
 
 
 class _Formatter(logging.Formatter):
@@ -22,10 +22,11 @@ class _Formatter(logging.Formatter):
         return prefix + without_secrets(record.getMessage())
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """Only of the chosen command, so that `doctor` runs where the others' libraries are missing."""
     parser = argparse.ArgumentParser(prog="cnl-ray", description="Data augmentation for nested named entities.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in _COMMANDS:
+    for name in {*argv[:1]}.intersection(_COMMANDS) or _COMMANDS:
         module = import_module(f"cnl_ray.cli.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
@@ -35,7 +36,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code: 0 done, 2 bad input or settings, 1 anything else."""
-    arguments = _parser().parse_args(argv)
+    argv = sys.argv[1:] if argv is None else argv
+    arguments = _parser(argv).parse_args(argv)
     log = logging.getLogger("cnl_ray")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter())

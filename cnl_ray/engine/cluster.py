@@ -83,16 +83,16 @@ def require_room(workers: Workers, settings: ResourceSettings) -> None:
 
 
 def on_every_node(
-    function: Callable[..., Any], *arguments: Any, timeout: float = _NODE_ANSWER_SECONDS
+    function: Callable[..., Any], *arguments: Any, timeout: float = _NODE_ANSWER_SECONDS, having: str = ""
 ) -> dict[str, Any]:
     """The function's result by node address. A node that dies meanwhile, or stays silent, is left out."""
-    task = ray.remote(num_cpus=0, max_retries=0)(function)
+    task = ray.remote(num_cpus=0, max_retries=0, max_calls=int(bool(having)))(function)  # its process lets go of a GPU
     calls = {
         task.options(scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)).remote(
             *arguments
         ): node["NodeManagerAddress"]
         for node in ray.nodes()
-        if node["Alive"]
+        if node["Alive"] and (not having or node["Resources"].get(having))
     }
     results = {}
     for call in ray.wait(list(calls), num_returns=len(calls), timeout=timeout)[0]:

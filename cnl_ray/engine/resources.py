@@ -148,7 +148,8 @@ class Planner:
         wanted = self.asked.train_workers
         if nodes[0].gpus:
             fitting, batch_size = room(nodes, 1, 1), getattr(step.options, *step.work.models).batch_size
-            workers = Workers(wanted or min(fitting, max(1, batch_size // 2)), 1, 1)
+            on_one_node = max(room([node], 1, 1) for node in nodes)  # between nodes, each step would move gigabytes
+            workers = Workers(wanted or min(on_one_node, max(1, batch_size // 2)), 1, 1)
         else:
             # On CPUs, threads beat workers: workers would exchange every gradient at every step.
             fitting, number = room(nodes, 1, 0), wanted or 1

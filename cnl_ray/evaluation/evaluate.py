@@ -15,7 +15,7 @@ from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.verdict import compare
-from cnl_ray.engine import cluster
+from cnl_ray.engine import cluster, gpus
 from cnl_ray.engine.connection import connected
 from cnl_ray.engine.runner import Runner
 from cnl_ray.evaluation.trials import Arm, Data, Trials
@@ -52,6 +52,7 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
     with ExitStack() as stack:
         stack.enter_context(cluster.gpus_requested(settings.resources, stack.enter_context(connected())))
         cluster.check_storage(run.root)
+        gpus.check(settings.resources)
         trials = Trials(settings.changed({"evaluation.steps": steps}), run.root, stack)
         stack.enter_context(run.claimed())
         report = run.report.read_json()

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from typing import Any
 
 from cnl_ray.config import Settings, resolve
-from cnl_ray.engine import cluster
+from cnl_ray.engine import cluster, gpus
 from cnl_ray.engine.connection import connected
 from cnl_ray.engine.graph import Step, batches
 from cnl_ray.engine.resources import Planner, Pool
@@ -34,6 +34,7 @@ def augment(given: Mapping[str, Any], dry_run: bool = False) -> dict[str, Any]:
         if provisional.resources.gpus:
             stack.enter_context(cluster.gpus_requested(provisional.resources, may_grow))
             cluster.check_storage(run.root)  # from the nodes that joined, too
+        gpus.check(provisional.resources, only_planning=dry_run)
         preset, defaults = choices.preset_of(given, stored, run)
         settings = choices.settle({"preset": preset} | given, defaults, inputs).changed({"out": str(run.root)})
         settings, space = stack.enter_context(model_sources.located(settings, run.root, recipe(settings)))

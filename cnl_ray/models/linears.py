@@ -4,15 +4,21 @@ import warnings
 
 import torch
 
+from cnl_ray.models.loading import ONLY_FLOAT32
+
 _USUAL_ROWS = 512
 
 
 def int8_is_available() -> bool:
-    return torch.backends.quantized.engine in ("x86", "fbgemm") and hasattr(torch.ops.quantized, "linear_dynamic")
+    return _is_x86() and not ONLY_FLOAT32.get()
 
 
 def packing_is_available() -> bool:
-    return int8_is_available() and torch.backends.mkldnn.is_available()
+    return _is_x86() and torch.backends.mkldnn.is_available()
+
+
+def _is_x86() -> bool:
+    return torch.backends.quantized.engine in ("x86", "fbgemm") and hasattr(torch.ops.quantized, "linear_dynamic")
 
 
 class PackedLinear(torch.nn.Module):

@@ -12,8 +12,9 @@ from transformers import AutoTokenizer
 
 CPU = torch.device("cpu")
 BERTS = ("bert", "roberta", "xlm-roberta")  # one layout of layers, which the fast paths know
+OWN_KERNELS = {"use_kernels": False}  # else, on a GPU, transformers fetches compiled code from the hub
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_ONLY_FLOAT32 = ContextVar("only_float32", default=False)
+ONLY_FLOAT32 = ContextVar("only_float32", default=False)
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -33,15 +34,15 @@ def prepared(device: torch.device) -> torch.device:
 @contextmanager
 def in_float32() -> Iterator[None]:
     """Models that load meanwhile take no faster type, so that they can serve as a reference."""
-    token = _ONLY_FLOAT32.set(True)
+    token = ONLY_FLOAT32.set(True)
     try:
         yield
     finally:
-        _ONLY_FLOAT32.reset(token)
+        ONLY_FLOAT32.reset(token)
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
-    if _ONLY_FLOAT32.get():
+    if ONLY_FLOAT32.get():
         return torch.float32
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
@@ -63,11 +64,11 @@ def load_tokenizer(name: str) -> Any:
 
 
 def load_for_inference(kind: Any, name: str, device: torch.device, **options: Any) -> Any:
-    return kind.from_pretrained(name, **{"dtype": default_dtype(device)} | options).to(device).eval()
+    return kind.from_pretrained(name, **OWN_KERNELS | {"dtype": default_dtype(device)} | options).to(device).eval()
 
 
 def load_for_training(kind: Any, name: str, **options: Any) -> Any:
-    return kind.from_pretrained(name, dtype=torch.float32, **options)
+    return kind.from_pretrained(name, dtype=torch.float32, **OWN_KERNELS | options)
 
 
 def save_pretrained(model: Any, tokenizer: Any, state: dict[str, torch.Tensor], folder: Path) -> None:

@@ -87,7 +87,7 @@ def test_small_models_share_every_gpu(nodes, gpus):
     for pools, share in ((annotating, 0.25), (generating, 0.5)):
         assert {pool.workers.gpus for pool in pools} - {0} == {share}
         assert sum(pool.workers.number * pool.workers.gpus for pool in pools) == gpus
-    assert generator.workers == Workers(gpus, 1, 1)
+    assert generator.workers == Workers(min(gpus, 8), 1, 1)
     assert plan(nodes, settings(), SMALL)["train tagger"] == Workers(min(gpus, 4), 1, 1)  # two sentences each
 
 
@@ -116,7 +116,8 @@ def test_gpus_can_be_left_unused():
 def test_no_more_gpus_are_used_than_were_asked_for(nodes):
     asked = settings(resources__gpus=3)
     for pools in by_batch(nodes, asked, SMALL):
-        assert sum(pool.workers.number * pool.workers.gpus for pool in pools) == 3
+        most = min(nodes[0].gpus, 3) if pools[0].steps[0].trains else 3  # training keeps to one node
+        assert sum(pool.workers.number * pool.workers.gpus for pool in pools) == most
     assert largest_pool(Workers(6, 1, 0.5), asked.resources) == 6
     assert largest_pool(Workers(6, 1, 0.5), settings().resources) == math.inf
 

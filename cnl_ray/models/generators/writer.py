@@ -1,5 +1,6 @@
 """A causal language model, not fine-tuned, that writes the sentence which might follow a passage."""
 
+import inspect
 import random
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -35,6 +36,8 @@ class Writer:
         speed_up_linears(self.model, int8=False)  # these models have outliers that int8 turns into nonsense
         self.subwords = Subwords(load_tokenizer(name))
         self.settings, self.end_of, self.device = settings, end_of, device
+        is_renamed = "cache" in inspect.signature(self.model.forward).parameters  # by transformers 5.27
+        self.cache_name = "cache" if is_renamed else "past_key_values"
         self.steps_a_look = _GPU_STEPS_A_LOOK if device.type == "cuda" else 1
 
     def write(self, passages: Sequence[Sequence[str]], seeds: Sequence[int]) -> list[Written]:
@@ -60,9 +63,8 @@ class Writer:
         active, cache = list(range(len(prompts))), None
         for length in range(1, _LONGEST + 1):
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
-            output = self.model(
-                ids, attention_mask=mask, position_ids=positions, cache=cache, use_cache=True, logits_to_keep=1
-            )
+            options = {self.cache_name: cache, "use_cache": True, "logits_to_keep": 1}
+            output = self.model(ids, attention_mask=mask, position_ids=positions, **options)
             best, choices = (part[going_on] for part in output.logits[:, -1].float().topk(self.settings.top_k))
             cumulative = (best / self.settings.temperature).softmax(-1).double().cumsum(-1)
             passed = cumulative[:, :-1] <= draws[:, length - 1, None] * cumulative[:, -1:]
@@ -75,7 +77,7 @@ class Writer:
                 if len(places := [place for place, row in enumerate(active) if row not in results]) < len(active):
                     active, kept = [active[place] for place in places], self._rows(places)
                     draws, written, going_on = draws[kept], written[kept], going_on[kept]
-            cache = output.cache
+            cache = output[self.cache_name]
             if length == 1 or len(going_on) != len(mask):
                 cache.batch_select_indices(going_on)
                 mask, going_on = mask[going_on], torch.arange(len(active), device=self.device)

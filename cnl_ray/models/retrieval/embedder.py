@@ -8,14 +8,15 @@ from sentence_transformers import SentenceTransformer
 
 from cnl_ray.models.batching import map_batches, token_budget
 from cnl_ray.models.linears import speed_up_linears
-from cnl_ray.models.loading import BERTS, default_dtype
+from cnl_ray.models.loading import BERTS, OWN_KERNELS, default_dtype
 
 _CHARACTERS_A_TOKEN = 4
 
 
 class Embedder:
     def __init__(self, name: str, device: torch.device) -> None:
-        self.model = SentenceTransformer(name, device=str(device)).to(default_dtype(device))
+        self.model = SentenceTransformer(name, device=str(device), model_kwargs=dict(OWN_KERNELS))
+        self.model.to(default_dtype(device))
         encoder = self.model.transformers_model
         if encoder is not None and encoder.config.model_type in BERTS:
             speed_up_linears(encoder, int8=False)

@@ -1,0 +1,1 @@
+"""Tries the job's work on this machine, with models of random weights."""
