@@ -15,8 +15,10 @@ from cnl_ray.formats.readers import columns, dialects, docbin, records, spans, t
 from cnl_ray.formats.text.documents import Document, Item, attempt
 from cnl_ray.formats.text.segmentation import tokenised_bias
 
-_TYPES = ("type", "label", "entity_type", "tag", "category")
-_NAMES = ("name", "text", "entity", "mention", "pattern")
+_TYPES = ("type", "label", "entity_type", "tag", "category", "class", "entity type")
+_NAMES = ("name", "text", "entity", "mention", "pattern", "entity_name", "entity name")
+_TEXTS, _LISTS = ("text", "sentence", "content", "body"), (*dialects.TOKENS, "sentences")
+_HEADER = re.compile(r'[\w "#]{0,30}(?:[\t,;|](?!\d)[\w"][\w "#]{0,30})+\n')
 _LABELS = re.compile(r"(?m)[\t ,;|]O(?:[\t,;|]|$)|^\d+,\d+ .+\n\n")  # prose can look like labels, but seldom so
 Split = Callable[[str], list[str]]
 
@@ -37,16 +39,18 @@ def _text(source: Source) -> Iterator[Item]:
             yield from attempt(place, _field, record, source, place)
     elif not (source.batch and (source.suffix == ".ann" or (source.stem == "README" and head.startswith("---")))):
         source.place.read_as("plain text")
+        if _HEADER.match(head) or 2 * sum("\t" in line.strip() for line in source.head_lines) > head.count("\n"):
+            source.place.warn("unread_field", "this looks like a table but is read as prose; see --format text=COLUMN.")
         bias = tokenised_bias(source.head_lines)
         yield from ((source.place.at(n), Document(line, bias=bias)) for n, line in source.lines() if line.strip())
 
 
 def _table(source: Source) -> Iterator[tuple[Place, Any]] | None:
-    header = tables.find_header(source, source.options.named or (*dialects.TEXTS, "tokens"))
-    is_sheet, separator = source.suffix in (".csv", ".tsv"), tables.separator_of(source)
-    if header and (is_sheet or source.options.named or header.separator == separator):
+    header = tables.find_header(source, source.options.named or (*_TEXTS, "tokens"), dialects.TEXTS)
+    is_sheet = source.location.name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+    if header and (is_sheet or source.options.named or header.separator == tables.separator_of(source)):
         return tables.records(source, header, (*dialects.TEXTS, source.options.text))
-    if source.options.named or (is_sheet and separator):
+    if source.options.named or (is_sheet and (tables.separator_of(source) or _HEADER.match(source.head))):
         raise Invalid(f"no column is called {source.options.text or 'text'!r}; choose one: --format text=COLUMN.")
     is_one_column = source.suffix == ".csv" and all(len(tables.cells(line, ",")) == 1 for line in source.head_lines)
     return tables.records(source, tables.Header(0, "\t", ["text"]), ["text"]) if is_one_column else None
@@ -56,14 +60,18 @@ def _field(value: Any, source: Source, place: Place) -> list[Item]:
     is_bare = isinstance(value, str) or (isinstance(value, list) and set(map(type, value)) == {str})
     record = {"text": value} if is_bare else records.as_object(value, source.options)
     record = record | fields.get(record, "data", dict)  # a Label Studio task
-    lists = [key for key in dialects.TOKENS if type(value := record.get(key)) is list and dict not in map(type, value)]
-    if not (keys := source.options.named or lists or [key for key in dialects.TEXTS if key in record]):
+    lists = [key for key in _LISTS if type(value := record.get(key)) is list and dict not in map(type, value)]
+    texts = [key for key in (*_TEXTS, *dialects.TEXTS) if key in record]
+    if not (keys := source.options.named or (lists if "tokens" in lists else texts) or lists):
         raise Invalid(f"a record with the keys {shown(list(record))} has no 'text'; name it with --format text=FIELD.")
     place.read_as(f"records: the text in {keys[0]!r}")
     name, doc_id = fields.identifier(record, "id"), fields.identifier(record, "doc_id")
-    if isinstance(body := fields.required(record, keys[0]), list):
+    if not isinstance(body := fields.required(record, keys[0]), list):
+        body = [fields.text(body, repr(keys[0]))]
+    elif "token" in keys[0] or 2 * sum(isinstance(part, list) or " " in str(part) for part in body) <= len(body):
         return [(place, Document(fields.tokens(body), (), name, doc_id))]
-    return [(place, Document(fields.text(body, repr(keys[0])), doc_id=doc_id or name))]
+    parts = (fields.tokens(part) if isinstance(part, list) else fields.text(part, "a text") for part in body)
+    return [(place, Document(part, doc_id=doc_id or name)) for part in parts]
 
 
 def read_names(

@@ -10,7 +10,7 @@ from cnl_ray.files import without_secrets
 from cnl_ray.formats.containers.discovery import find_sources
 from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.options import Options
-from cnl_ray.formats.problems import Invalid, Place, Problems, shown
+from cnl_ray.formats.problems import Invalid, Problems, shown
 from cnl_ray.formats.readers import brat, columns, docbin, evidence, records, repeats, three_line, webanno
 from cnl_ray.formats.text.documents import Item, attempt
 from cnl_ray.formats.writing import FORMATS, check_writable
@@ -49,7 +49,11 @@ def stream(
                     check(sentence)
                     for label in (entity.type for entity in sentence.entities if entity.type not in labels):
                         labels.add(label)
-                        _check_spelling(label, spellings, place)
+                        folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+                        if (first := spellings.setdefault(folded, label)) != label:
+                            place.warn(
+                                "label_spelling", f"{label!r} and {first!r} stay two labels, though spelt alike."
+                            )
                     found = True
                     yield sentence
             except Invalid as error:
@@ -58,11 +62,6 @@ def stream(
         problems.tell()
     if not found:
         raise InputError(f"{without_secrets(path)}: holds no {'valid ' * (problems.skipped > skipped)}sentences.")
-
-
-def _check_spelling(label: str, spellings: dict[str, str], place: Place) -> None:
-    if (first := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)) != label:
-        place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though only case or the like differs.")
 
 
 def recognise(source: Source) -> Reader | None:

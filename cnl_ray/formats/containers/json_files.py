@@ -34,11 +34,9 @@ def recognise(source: Source) -> bool:
 def records(source: Source) -> Iterator[tuple[Place, Any]]:
     """A line that is no JSON comes as an `Invalid`, so that reading can go on after it."""
     head = source.head.lstrip()
-    is_lines = not head.startswith(("[", "{")) or _WHOLE_LINE.match(head) or _LIST_A_LINE.match(head)
-    return _one_a_line(source) if is_lines else _streamed(source)
-
-
-def _one_a_line(source: Source) -> Iterator[tuple[Place, Any]]:
+    if head.startswith(("[", "{")) and not (_WHOLE_LINE.match(head) or _LIST_A_LINE.match(head)):
+        yield from _streamed(source)
+        return
     for number, line in source.lines():
         if line := line.lstrip("\ufeff").strip():  # files joined with `cat` keep their byte-order marks
             try:

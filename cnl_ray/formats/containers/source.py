@@ -19,7 +19,7 @@ from cnl_ray.formats.problems import Invalid, Place
 
 _HEAD_BYTES = 1 << 17
 # Only these tell themselves apart. A guess among older encodings would change names without a word.
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 
 
 @dataclass

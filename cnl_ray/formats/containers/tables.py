@@ -14,8 +14,9 @@ from cnl_ray.formats.problems import Invalid, Place, shown
 
 MAX_PREAMBLE = 10  # lines of title above a header
 SEPARATORS = "\t,;|"
-LISTS = re.compile(r"""(?m)(?:^|[\t,;|]) ?"?\[ *(?:[\[(]\d|\{["']|["']+\w[^"'\n]*["']+[,\]])""")  # in any cell
-_LIST = re.compile(r"""\s*(?:\[\s*(?:[\[{"'\d-]|\]\s*$)|\{\s*["'])""")
+LISTS = re.compile(r"""(?m)(?:^|[\t,;|]) ?"?\[ *(?:[\[(]\d|\{["']|["']+\w[^"'\n]*["']+[,\]\s])""")  # in any cell
+_LIST = re.compile(r"""\s*(?:\[\s*(?:[\[({"'\d-]|\]\s*$)|\{\s*["'])""")
+_PRINTED = re.compile(r"""("(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|\d++)(\s++(?=["'\d]))?|[()]""")  # tuples, numpy
 _BARE_QUOTES = re.compile(r'(?:^|\t)"(?:[^"]|"")*+"[^\t\n]', re.MULTILINE)  # a spreadsheet quotes only whole cells
 
 
@@ -69,12 +70,13 @@ def records(source: Source, header: Header, texts: Collection[str]) -> Iterator[
             elif "".join(row[width:]).strip():
                 yield place, Invalid(f"{len(row)} cells under a header of {width}; does a cell lack its quotes?")
             else:
-                yield place, {n: c if n in texts else _value(c) for n, c in zip(header.names, row, strict=False)}
+                yield place, {n: c if n in texts else decoded(c) for n, c in zip(header.names, row, strict=False)}
     except csv.Error as error:
         raise Invalid((line, f"a quotation mark is out of place ({error}). The rest cannot be read.")) from None
 
 
-def _value(cell: str) -> Any:
-    with suppress(pyjson5.Json5DecoderException):  # the field's reader says what it expected instead
-        return pyjson5.decode(cell) if _LIST.match(cell) else cell
+def decoded(cell: Any) -> Any:
+    if isinstance(cell, str) and _LIST.match(cell):
+        with suppress(pyjson5.Json5DecoderException):  # the field's reader says what it expected instead
+            return pyjson5.decode(_PRINTED.sub(lambda m: m[1] + "," * bool(m[2]) if m[1] else "[]"[m[0] == ")"], cell))
     return cell

@@ -19,7 +19,7 @@ _SENTENCE_NAME = re.compile(r"(?i)sent(?:ence)?[ _-]?(?:id|idx|no|number|#)?")
 _SEPARATORS = "\t,; |"  # of two that fit as well, the first
 _SPACES = re.compile(r"[ \t]+")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
-_MISC_TAG = re.compile(r"(?i)(?:^|\|)(?:name|ner?|entity|bio|ner_?tag)=(O|[BIESLU]-[^|]+)(?:\||$)")
+_MISC_TAG = re.compile(r"(?i)(?:^|\|)(?:name|ner?|(?:named_?)?entity|bio|ner_?tag)=(O|[BIESLU][-_][^|]+)(?:\||$)")
 _CHUNK = re.compile(r"(?i)(?:N|V|P|A|ADJ|ADV|CONJ|UC|Q)P|[NVP]C|SBAR|PRT|INTJ|LST")
 _SAMPLE_LINES = 1000
 _MAX_COLUMNS = 256
@@ -32,8 +32,7 @@ class Syntax(NamedTuple):
     in_misc: bool = False  # CoNLL-U's tenth column holds the tag as an attribute
 
     def cells(self, line: str) -> list[str]:
-        separator = self.separator
-        if separator == " " or (separator == "\t" and "\t" not in line):
+        if (separator := self.separator) == " " or (separator == "\t" and "\t" not in line):
             return _SPACES.split(line.strip(" \t"), self.splits)
         if separator != "\t" and separator * 2 in line:  # the separator is the token, and nobody quoted it
             line = re.sub(r"(^|(?<=\S)[@] )[@](?=[@] ?[^ @])".replace("@", separator), rf'\1"{separator}"', line)
@@ -72,10 +71,12 @@ class Layout:
         # Where the index begins again in each sentence, a stray blank line shows.
         self.restarts = self.index is not None and (commented or columns[self.index].count("1") > 1)
         names = [at for at, name in enumerate(header[: len(columns)]) if _SENTENCE_NAME.fullmatch(name) and at != token]
-        runs = [n for n in range(token) if 2 * len([*groupby(values[n])]) <= len(rows) and _are_ids(values[n])]
-        numbers = [n for n in range(token) if n != self.index and _mostly(NUMBER.fullmatch, values[n])] or runs
-        names += [at for at in numbers if not header and len(set(values[at])) < len(rows)]
-        self.sentence = next(iter(names), None)  # names the sentence
+        runs = [len([*groupby(cells)]) for cells in values[:token]]  # unlike an offset, a sentence's name repeats
+        ids = [at for at in range(token) if 2 * runs[at] <= len(rows) and _are_ids(values[at])]
+        ids += [at for at in range(token) if 4 * runs[at] <= 3 * len(rows) and _mostly(NUMBER.fullmatch, values[at])]
+        is_needed = not header or max(rows) - min(rows) < len(rows)  # no blank line ends a sentence
+        finest = max((at for at in ids if is_needed and at != self.index), key=runs.__getitem__, default=None)
+        self.sentence = next(iter(names), finest)  # names the sentence
 
 
 def is_header(row: Row, options: Options) -> bool:

@@ -16,7 +16,7 @@ TOKENS = ("tokens", "tokenized_text", "words", "token", "sentence", "text")
 _PRODIGY = ("spans", "answer", "_task_hash")
 _LISTS = ("entities", "label", "labels", "annotations")  # doccano's, by project type and version
 SPANS = (*_LISTS, "spans", "ner", "ents", "mentions", "entity_mentions", "entity_list")
-_TAGS = ("ner_tags", "tags", "ner_labels", "bio_tags")
+TAGS = ("ner_tags", "tags", "ner_labels", "bio_tags")
 _START = ("start", "start_offset", "start_idx", "start_char", "start_pos", "startOffset", "begin", "token_start")
 _END = ("end", "end_offset", "end_idx", "end_char", "end_pos", "endOffset", "token_end")
 _LABEL = ("entity_type", "labels", "tag", "category", "entity_group")
@@ -42,12 +42,12 @@ class Dialect:
 
 def _has_only_tags(record: Record) -> bool:
     """A text beside its tokens and their tags is only there to be looked at."""
-    lists = [found for key in (*_TAGS, *SPANS) if (found := get(record, key, list))]
-    return {(type(found[0]), len(found)) for found in lists} == {(str, len(get(record, "tokens", list)))}
+    shapes = {(type(found[0]), len(found)) for key in (*TAGS, *SPANS) if (found := get(record, key, list))}
+    return bool(shapes) and shapes <= {(kind, len(get(record, "tokens", list))) for kind in (str, int)}
 
 
 _TEXT = Dialect("text", str, TEXTS, SPANS, label=("label", "type", *_LABEL), tokenised=("tokens",))
-_TOKENS = Dialect("token", list, TOKENS, (*_TAGS, *SPANS), tagged=True)
+_TOKENS = Dialect("token", list, TOKENS, (*TAGS, *SPANS), tagged=True)
 NATIVE = Dialect("jsonl", list, ("tokens",), ("entities",), (), False, ("id", "orig_id"), ("doc_id", "org_id"))
 _TASK = replace(_TEXT, name="label-studio", spans=("spans",), label=("labels",), tokenised=(), test=label_studio.fits)
 _DOCCANO = Dialect("doccano", str, TEXTS, _LISTS, start=("start_offset", *_START), end=("end_offset", *_END))

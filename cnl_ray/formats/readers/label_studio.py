@@ -57,8 +57,7 @@ def time_of(annotation: fields.Record) -> str:
 def _values(annotation: fields.Record) -> list[fields.Record]:
     """One value for each region. Relations and choices for the whole task have no offsets."""
     fields.required(annotation, "result")
-    results = _objects(annotation, "result")
-    regions = [r for r in results if isinstance(r.get("value"), dict) and r["value"].keys() & {"start", "labels"}]
+    regions = [r for r in _objects(annotation, "result") if fields.get(r, "value", dict).keys() & {"start", "labels"}]
     labelled = {str(region.get("id")) for region in regions if "labels" in region["value"]}
     # A comment or a choice on a labelled region repeats its id and its offsets.
     return [r["value"] for r in regions if "labels" in r["value"] or str(r.get("id")) not in labelled]

@@ -18,7 +18,7 @@ from cnl_ray.formats.text.documents import Document, Item, attempt
 from cnl_ray.formats.text.offsets import moved
 from cnl_ray.formats.text.segmentation import located
 
-_NO_ENTITIES = {"tokens", "relations", "Comments"}  # they only look like spans
+_NO_ENTITIES = {*dialects.TOKENS, "relations", "Comments", "chunk_tags"}  # they only look like spans
 
 
 def structured(source: Source) -> Iterator[tuple[Place, Any]] | None:
@@ -30,7 +30,8 @@ def structured(source: Source) -> Iterator[tuple[Place, Any]] | None:
 def table(source: Source) -> Iterator[tuple[Place, Any]] | None:
     """Unlike a file of columns, a table of records has lists in its cells."""
     header = tables.find_header(source, source.options.named or (*dialects.TEXTS, *dialects.TOKENS, "annotation_id"))
-    has_lists = header and (source.options.text or "annotation_id" in header.names or tables.LISTS.search(source.head))
+    signs = (sign.search(source.head) for sign in (tables.LISTS, tags.IN_ONE_CELL))
+    has_lists = header and (source.options.text or "annotation_id" in header.names or any(signs))
     return tables.records(source, header, (*dialects.TEXTS, source.options.text)) if header and has_lists else None
 
 
@@ -44,13 +45,15 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def as_object(record: Any, options: Options) -> fields.Record:
-    """With a field for each dotted path that the user named."""
+    """With a field for each dotted path that the user named, and named tokens and tags as lists."""
     if isinstance(record, list) and len(record) == 2 and isinstance(record[1], dict):  # spaCy's training pairs
         record = record[1] | {"text": record[0]}
     if not isinstance(record, dict):
         raise record if isinstance(record, Invalid) else Invalid(f"a record must be an object, not {shown(record)}.")
     paths = [path for path in options.named if "." in path and path not in record]
-    return record | {path: reduce(fields.required, path.split("."), record) for path in paths}
+    record = record | {path: reduce(fields.required, path.split("."), record) for path in paths}
+    lists = {key: tables.decoded(record[key]) for key in options.named if key != options.text and key in record}
+    return record | {key: v.split() if isinstance(v, str) and key != options.spans else v for key, v in lists.items()}
 
 
 def _is_list_of_types(record: Any) -> bool:
@@ -70,7 +73,7 @@ def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Pl
         body = ""
     if not body:  # it is not gold
         return []
-    key, items = _labels(record, dialect, place)
+    key, items = _labels(record, dialect, options, place)
     is_tags = dialect.tagged and items and isinstance(items, list) and not isinstance(items[0], list | dict)
     unit = "tags" if is_tags else "spans of tokens" if dialect.unit is list else "spans of characters"
     place.read_as(f"{dialect.name} records: {body!r} with {unit} in {key!r}")
@@ -91,15 +94,16 @@ def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Pl
     return [(place, document)]
 
 
-def _labels(record: fields.Record, dialect: dialects.Dialect, place: Place) -> tuple[str, Any]:
+def _labels(record: fields.Record, dialect: dialects.Dialect, options: Options, place: Place) -> tuple[str, Any]:
     """The field that holds the labels, and its items. Tools leave empty and stale fields beside it."""
     likely = (key for key in dialect.spans if spans.looks_like_spans(record.get(key)))
     others = () if dialect.name == "prodigy" else dialect.spans  # Prodigy's `label` is a class of the whole task
     key = next(chain(likely, filter(record.get, others), filter(record.__contains__, others), dialect.spans))
     if (items := record.get(key, []) if dialect.marks else fields.required(record, key)) is None:
         place.warn("null_entities", f"{key!r} is null; read as no entities.")
-    for other in (record.keys() & dialects.SPANS if items else record.keys() - _NO_ENTITIES) - {key}:
-        if spans.looks_like_spans(record[other]):
+    unread = record.keys() & dialects.SPANS if items and key not in dialects.TAGS else record.keys() - _NO_ENTITIES
+    for other in unread.difference((key, f"nested_{key}", *options.named)):
+        if spans.looks_like_spans(record[other]) or (other == "ner_tags" and any(fields.get(record, other, list))):
             place.warn("unread_field", f"{other!r} looks like spans but is not read; --format spans={other} reads it.")
     return key, [] if items in (None, "") else items
 

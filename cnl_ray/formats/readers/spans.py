@@ -6,22 +6,24 @@ from typing import Any
 
 from cnl_ray.core.sentence import Entity
 from cnl_ray.formats import fields
+from cnl_ray.formats.containers.tables import decoded
 from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.readers.dialects import Dialect
 from cnl_ray.formats.text.offsets import Body, Span, covered, same_text
 from cnl_ray.formats.text.segmentation import Range
 
 _PAIRS = ("span", "offset", "offsets", "position", "pos")
-_SHIFTS = ((0, 0), (0, 1), (-1, -1))  # exclusive, inclusive, and counted from 1
+_FOR_TAGS = " For a tag on each word, pass --format tokens=FIELD,tags=FIELD."
+_SHIFTS = ((0, 0), (0, 1), (-1, -1), (-1, 0))  # exclusive and inclusive, counted from 0 and from 1
 
 
 def looks_like_spans(value: Any, depth: int = 3) -> bool:
     """Whether a value is or holds a list of tags, or of items with two whole numbers."""
-    if isinstance(value, dict):
+    if isinstance(value := decoded(value), dict):
         return depth > 0 and any(looks_like_spans(inner, depth - 1) for inner in value.values())
     if not (isinstance(value, list) and value and isinstance(first := value[0], list | dict)):
-        return isinstance(value, list) and any(str(tag).startswith("B-") for tag in value)
-    numbers = sum(type(part) is int for part in (first.values() if isinstance(first, dict) else first))
+        return isinstance(value, list) and ({*map(str, value)} == {"O"} or any(str(t).startswith("B-") for t in value))
+    numbers = sum(str(part).isdecimal() for part in (first.values() if isinstance(first, dict) else first))
     return numbers > 1 or (depth > 0 and looks_like_spans(first if isinstance(first, dict) else [*first], depth - 1))
 
 
@@ -33,10 +35,11 @@ def plain(items: list[Any], length: int) -> list[Entity]:
 
 
 def parse(items: Any, dialect: Dialect, body: Body, place: Place, words: Sequence[Range] | None = None) -> list[Span]:
+    items = items.get("sc", items) if isinstance(items := decoded(items), dict) else items  # spaCy's span group
     if isinstance(items, dict) and all(isinstance(column, list) for column in items.values()):  # as in `datasets`
         items = [dict(zip(items, row, strict=True)) for row in zip_longest(*items.values())]
     if not isinstance(items, list):
-        raise Invalid(f"the spans must be a list, not {shown(items)}.")
+        raise Invalid(f"the spans must be a list, not {shown(items)}." + _FOR_TAGS * isinstance(items, str))
     if len(items) > fields.MAX_ENTITIES:
         raise Invalid(f"{len(items):,} entities in one record; the limit is {fields.MAX_ENTITIES:,}.")
     kept = [i for i in items if fields.get(i, "answer", str) in ("", "accept")] if dialect.name == "prodigy" else items
@@ -50,7 +53,7 @@ def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | Non
     if isinstance(item, list) and len(item) == 3:
         return [Span(((fields.offset(item[0]), fields.offset(item[1])),), fields.label(item[2]))]
     if not isinstance(item, dict):
-        raise Invalid(f"a span must be [start, end, label] or an object, not {shown(item)}.")
+        raise Invalid(f"a span must be [start, end, label] or an object, not {shown(item)}.{_FOR_TAGS}")
     if "startOffset" in item and "start" in item:
         raise Invalid("the spans point into HTML or paragraphs; only the <Text> tag's plain text can be read.")
     quote = item["text"] if isinstance(item.get("text"), str) else None

@@ -13,12 +13,7 @@ from cnl_ray.formats.text.tags import is_tag
 
 WITHOUT_ENTITIES = re.compile(r"(?:[^\n]+\n\n\n)++[^\n]*\n*$")
 _ENTITY = re.compile(r"(-?\d+) ?, ?(-?\d+)\s+(\S+)")
-_SEPARATOR = re.compile(r"[ \t]+")
-_OTHER_SPACE = re.compile(r"[^\S \t]")
-
-
-def _is_entities(line: str) -> bool:
-    return bool(_ENTITY.fullmatch(line.partition("|")[0].strip()))
+_is_entities = re.compile(r"\s*-?\d+ ?, ?-?\d+\s+[^\s|]+\s*(?:\||$)").match  # going by a line's first
 
 
 def recognise(source: Source) -> bool:
@@ -26,7 +21,7 @@ def recognise(source: Source) -> bool:
     if longer := [block for block in blocks if len(block) > 1]:
         # The row "1,5 O" of a column file looks like a line of entities.
         untagged = [block for block in longer if not all(is_tag(line.split()[-1]) for line in block)]
-        return 2 * sum(_is_entities(block[-1]) for block in untagged) >= len(longer)
+        return 2 * sum(bool(_is_entities(block[-1])) for block in untagged) >= len(longer)
     return any(_is_entities(block[0]) for block in blocks[1:])
 
 
@@ -47,12 +42,12 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _sentence(words: str, entities: str, place: Place, entities_place: Place) -> Iterator[Item]:
-    if entities and _OTHER_SPACE.search(words):
+    if entities and re.search(r"[^\S \t]", words):
         place.warn("unusual_space", "a no-break or other special space is read as part of its token.")
     if entities and "  " in words:
         place.warn("unusual_space", "several spaces in a row are read as one; do the offsets count them?")
     spans = fields.each(_span, filter(None, map(str.strip, entities.split("|"))))
-    yield entities_place, Document(fields.tokens(_SEPARATOR.split(words)), spans)
+    yield entities_place, Document(fields.tokens(re.split(r"[ \t]+", words)), spans)
 
 
 def _span(item: str) -> Span:

@@ -23,6 +23,8 @@ def read(source: Source) -> Iterator[Item]:
     names = source.options.named or [*{"NamedEntity.value"}.intersection(features)] or likely
     if not set(names) <= set(features) or (len(names) > 1 and not source.options.named):
         raise Invalid(f"which of the features {features} holds the labels? Pass it as --format tags=LAYER.FEATURE.")
+    for name in (name for name in likely if name not in names and not source.options.named):
+        source.place.warn("unread_field", f"{name!r} may hold labels but is not read; --format tags={name} reads it.")
     source.place.read_as(f"WebAnno TSV: labels in {names}")
     columns = [3 + features.index(name) for name in names]
     rows = ((number, line) for number, line in source.lines() if line.strip() and line[0] != "#")

@@ -47,6 +47,7 @@ def _readings(body: Body, spans: Sequence[Span], quoted: bool) -> Iterator[tuple
     if quoted:
         yield "from 1, or count a byte-order mark", moved(spans, -1, -1)
         yield "the end as inclusive", moved(spans, 0, 1)
+        yield "from 1, and the end as inclusive", moved(spans, -1, 0)
 
 
 def covered(body: Body, *parts: Range) -> str:
@@ -55,11 +56,8 @@ def covered(body: Body, *parts: Range) -> str:
 
 def same_text(first: str, second: str) -> bool:
     """Tools quote a span with its spaces and line breaks changed."""
-    return first == second or _squeezed(first) == _squeezed(second)
-
-
-def _squeezed(value: str) -> str:
-    return unicodedata.normalize("NFC", "".join(value.replace("\\n", "").replace("\\r", "").split()))
+    squeezed = ("".join(value.replace("\\n", "").replace("\\r", "").split()) for value in (first, second))
+    return first == second or len({unicodedata.normalize("NFC", value) for value in squeezed}) == 1
 
 
 def _trimmed(body: Body, part: Range) -> Range:

@@ -11,7 +11,8 @@ from cnl_ray.formats.problems import Invalid, shown
 Cell = tuple[tuple[str, str], ...]  # B, I, E or S and the label, for each level; empty outside every entity
 
 PLACEHOLDERS = ("", "_", "-", "*")
-JOINER = re.compile(r"[|#+,;\s](?=[BIESLUM]-)|[|#](?=O(?:[|#]|$))")  # between several tags in one cell
+JOINER = re.compile(r"[|#+,;\s]{1,3}(?=[BIESLUM]-)|[/:&^~](?=[BI]-)|[|#](?=O(?:[|#]|$))")  # of tags in one cell
+IN_ONE_CELL = re.compile(r' \S{1,40}[\t,;|]"?(?:[BI]-[\w-]+ ){0,9}O (?:O|[BI]-[\w-]+) ')  # words, then their tags
 _TAG = re.compile(r"(?P<prefix>[BIESLUM](?=_)|[BIESLUMbieslum](?=-)).(?P<label>.+)")
 _PREFIX_LAST = re.compile(r"(?:(?P<label>.+)[-_])?(?P<prefix>[BIES])")  # PER-B, or B where there is one type
 _SPELLINGS = {"L": "E", "U": "S", "M": "I"}
@@ -33,7 +34,7 @@ def parse(cell: str, bare: bool = False, labels: str = "", column: int = 0) -> C
         if not labels or not 0 <= int(cell) <= labels.count("+"):
             raise Invalid(f"the tag {cell} has no name; list the tags in order, as in --format labels=O+B-PER+I-PER.")
         cell, bare = labels.split("+")[int(cell)], True
-    tags = []
+    tags, where = [], f" in column {column}" if column else ""
     for part in cell.split("|") if bare and not is_tag(cell) else JOINER.split(cell):
         if part in ("O", "o", *PLACEHOLDERS):
             tags.append(("O", ""))
@@ -43,9 +44,7 @@ def parse(cell: str, bare: bool = False, labels: str = "", column: int = 0) -> C
         elif bare:
             tags.append(("I", fields.label(part)))
         else:
-            raise Invalid(
-                f"{shown(cell)}{f' in column {column}' * bool(column)} is not a tag such as O, B-PER or I-PER."
-            )
+            raise Invalid(f"{shown(cell)}{where} is not a tag such as O, B-PER or I-PER.")
     return tuple(tags) if any(label for _, label in tags) else ()
 
 

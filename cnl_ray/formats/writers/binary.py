@@ -38,8 +38,7 @@ def dataset(splits: Mapping[str, Iterable[Sentence]], path: Path, losses: Losses
         files += f"  - split: {name}\n    path: {name}.parquet\n"
         table += f"| {name} | {counts.sentences:,} | {counts.nested_entities:,} | {types} |\n"
     settings = f"task_categories:\n- token-classification\nconfigs:\n- config_name: default\n  data_files:\n{files}"
-    card = f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE}\n\n{table}"
-    (path / "README.md").write_text(card, encoding="utf-8")
+    (path / "README.md").write_text(f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE}\n\n{table}", encoding="utf-8")
 
 
 def is_dataset(folder: Location) -> bool:
@@ -54,8 +53,7 @@ def docbin(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
     vocab, docs = Vocab(), tokens.DocBin(store_user_data=True)
     for number, sentence in enumerate(sentences, 1):
         spaces = [end < start for (_, end), (start, _) in pairwise(render(sentence, losses)[1])]
-        doc = tokens.Doc(vocab, list(sentence.tokens), [*spaces, False])
+        doc = tokens.Doc(vocab, list(sentence.tokens), [*spaces, False], user_data=meta_of(sentence, number))
         doc.spans[GROUP] = [tokens.Span(doc, *entity) for entity in sentence.entities]
-        doc.user_data.update(meta_of(sentence, number))
         docs.add(doc)
     docs.to_disk(path)

@@ -34,8 +34,7 @@ def text_file(path: Path, append: bool = False) -> TextIO:
 
 def _natural_spaces(tokens: Sequence[str]) -> list[bool]:
     """Whether a space follows each token, for sentences whose file did not say."""
-    sides = []  # whether each token clings to its left and to its right
-    in_quotes = in_german_quotes = False
+    sides, in_quotes, in_german_quotes = [], False, False  # a token's sides: whether it clings left, and right
     for token in tokens:
         if token == '"':
             sides.append((in_quotes, not in_quotes))

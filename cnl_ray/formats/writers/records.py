@@ -54,8 +54,7 @@ def w2ner(sentence: Sentence, number: int, losses: Losses) -> Record:
 
 
 def gliner(sentence: Sentence, number: int, losses: Losses) -> Record:
-    ner = [[start, end - 1, label] for start, end, label in sentence.entities]  # its ends are inclusive
-    return {"tokenized_text": sentence.tokens, "ner": ner}
+    return {"tokenized_text": sentence.tokens, "ner": [[e.start, e.end - 1, e.type] for e in sentence.entities]}
 
 
 def doccano(sentence: Sentence, number: int, losses: Losses) -> Record:
