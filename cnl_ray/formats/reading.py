@@ -51,9 +51,7 @@ def stream(
                         labels.add(label)
                         folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
                         if (first := spellings.setdefault(folded, label)) != label:
-                            place.warn(
-                                "label_spelling", f"{label!r} and {first!r} stay two labels, though spelt alike."
-                            )
+                            place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though alike.")
                     found = True
                     yield sentence
             except Invalid as error:

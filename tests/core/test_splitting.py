@@ -3,11 +3,11 @@ import re
 from collections import Counter
 
 import pytest
-from cnl_ray.formats import sentence_starts
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cnl_ray.core.splitting import Splitter
+from cnl_ray.formats import sentence_starts
 from tests.core.sentences import quick
 from tests.shared_files import shared
 

@@ -156,3 +156,15 @@ def test_other_headers_of_names(tmp_path, header):
 @pytest.mark.parametrize("encoding", ["utf-32-le", "utf-32-be"])
 def test_utf_32_without_a_byte_order_mark(tmp_path, encoding):
     assert_read(save(tmp_path / "a.tsv", lines(TOKENS, OUTER).encode(encoding)), FLAT)
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        {"version": 2, "data": [{"text": TEXT, "label": CHARACTERS}]},
+        {"classes": ["ORG", "LOC"], "annotations": [[TEXT, {"entities": CHARACTERS}]]},
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_one_object_around_all_the_records(tmp_path, wrapper, indent):
+    assert_read(save(tmp_path / "a.json", json.dumps(wrapper, indent=indent)), NESTED)

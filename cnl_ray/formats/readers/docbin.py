@@ -29,12 +29,11 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     require_spacy(f"{source.place}: reading a DocBin")
-    from spacy.tokens import DocBin
-    from spacy.vocab import Vocab
+    from spacy import tokens, vocab
 
     data = source.location.read_bytes()
     try:
-        for number, doc in enumerate(DocBin(store_user_data=True).from_bytes(data).get_docs(Vocab()), 1):
+        for number, doc in enumerate(tokens.DocBin(store_user_data=True).from_bytes(data).get_docs(vocab.Vocab()), 1):
             yield from attempt(place := source.place.at(None, number), _document, doc, place)
     except Exception as error:  # spaCy passes on whatever zlib, msgpack or numpy raise
         raise Invalid(f"not a DocBin that spaCy can read ({type(error).__name__}); was the file cut off?") from None

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain, islice, starmap
 from typing import Any
 
 from cnl_ray.core.sentence import Entity
@@ -24,7 +24,7 @@ _NO_ENTITIES = {*dialects.TOKENS, "relations", "Comments", "chunk_tags"}  # they
 def structured(source: Source) -> Iterator[tuple[Place, Any]] | None:
     """The records of Parquet or JSON, where the file is one of them."""
     found = next((kind.records(source) for kind in (parquet, json_files) if kind.recognise(source)), None)
-    return found and ((place, record) for place, record in found if not _is_list_of_types(record))
+    return found and chain.from_iterable(starmap(_unwrapped, found))
 
 
 def table(source: Source) -> Iterator[tuple[Place, Any]] | None:
@@ -56,9 +56,13 @@ def as_object(record: Any, options: Options) -> fields.Record:
     return record | {key: v.split() if isinstance(v, str) and key != options.spans else v for key, v in lists.items()}
 
 
-def _is_list_of_types(record: Any) -> bool:
-    """PromptNER keeps one beside its data."""
-    return type(record) is dict and type(record.get("entities")) is dict and {*record} <= {"entities", "relations"}
+def _unwrapped(place: Place, value: Any) -> Iterable[tuple[Place, Any]]:
+    """One object may hold all the records, and PromptNER's list of types holds none."""
+    keys = value.keys() if type(value) is dict else set()
+    inner = fields.get(value, "annotations" if "classes" in keys else "data", list)
+    if inner and isinstance(inner[0], dict | list) and keys.isdisjoint(dialects.TOKENS):
+        return [(place.at(None, number), record) for number, record in enumerate(inner, 1)]
+    return [] if fields.get(value, "entities", dict) and keys <= {"entities", "relations"} else [(place, value)]
 
 
 def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Place) -> Iterable[Item]:

@@ -47,13 +47,12 @@ def is_dataset(folder: Location) -> bool:
 
 
 def docbin(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
-    from spacy import tokens
-    from spacy.vocab import Vocab
+    from spacy import tokens, vocab
 
-    vocab, docs = Vocab(), tokens.DocBin(store_user_data=True)
+    words, docs = vocab.Vocab(), tokens.DocBin(store_user_data=True)
     for number, sentence in enumerate(sentences, 1):
         spaces = [end < start for (_, end), (start, _) in pairwise(render(sentence, losses)[1])]
-        doc = tokens.Doc(vocab, list(sentence.tokens), [*spaces, False], user_data=meta_of(sentence, number))
+        doc = tokens.Doc(words, list(sentence.tokens), [*spaces, False], user_data=meta_of(sentence, number))
         doc.spans[GROUP] = [tokens.Span(doc, *entity) for entity in sentence.entities]
         docs.add(doc)
     docs.to_disk(path)

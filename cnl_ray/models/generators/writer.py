@@ -46,8 +46,9 @@ class Writer:
             Prompt(tuple(ids[: bounds[-1]][-_LONGEST_PROMPT:]), seed)
             for (ids, bounds), seed in zip(encoded, seeds, strict=True)
         ]
-        # A step has one token a row and reads every weight for it, so batches are large.
-        budget = (1 if self.device.type == "cuda" else 12) * token_budget(self.device)
+        # A step has one token a row and reads every weight for it, so batches are as large as their cache allows.
+        factor = 1 if self.device.type == "cuda" else 4 if self.model.dtype == torch.float32 else 12
+        budget = factor * token_budget(self.device)
         return map_batches(self._write, prompts, [len(prompt.ids) for prompt in prompts], budget)
 
     def _write(self, prompts: list[Prompt]) -> list[Written]:
