@@ -53,7 +53,7 @@ def try_ray() -> str:
 
     with connected():
         nodes = cluster.nodes()
-        if not cluster.on_every_node(os.getpid):
+        if not cluster.on_every_node(lambda: True):
             raise JobError("no node ran a task")
         gpus.check(ResourceSettings())
     return f"nodes: {len(nodes)}, CPUs: {sum(n.cpus for n in nodes):g}, GPUs: {sum(n.gpus for n in nodes):g}"

@@ -67,7 +67,7 @@ def test_the_paper_preset_runs_on_chinese_with_mbart_and_xlm_r(tmp_path):
     report = cnl_ray.augment(write_corpus(tmp_path / "zh.jsonl", corpus), out=tmp_path / "run", settings=settings)
 
     assert report["run"]["preset"] == "paper"
-    assert_whole(tmp_path / "run", samples=5)
+    assert_whole(tmp_path / "run")
     written = [Sentence.from_row(row) for row in rows(tmp_path / "run" / "candidates") if row["tokens"]]
     assert ("𠮷田大学", "ORG") in mentions(written) <= mentions(corpus)  # the tokenizer does not know 𠮷
     assert {len(token) for sentence in written for token in sentence.tokens} == {1}
