@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -44,6 +45,7 @@ def stream(
     """Takes each piece through the steps: a shard's path in the run, or for small trainings any JSON value."""
     if not pieces:
         return []
+    planner = replace(planner, first_nodes=planner.first_nodes or cluster.nodes())
     receipts: dict[int, Receipt] = {}
     title = " → ".join(step.title for step in steps)
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
@@ -63,7 +65,7 @@ def stream(
 
 def _pools_with_room(steps: Sequence[Step], planner: Planner) -> list[Pool]:
     """Waits for a node like those that the job began with. Separate pools need all their room at once."""
-    fused = planner.fused(planner.first_nodes or cluster.nodes(), steps)
+    fused = planner.fused(planner.first_nodes, steps)
     cluster.require_room(fused.workers._replace(number=1), planner.asked)
     with suppress(InputError):  # too few nodes are left for `resources.actors`
         pools = planner.pools(cluster.nodes(), steps)

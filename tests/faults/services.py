@@ -8,6 +8,8 @@ import pytest
 from tests.faults.sandbox import kill_all, wait_until
 
 SECRET = "secret-of-the-test-bucket"
+# A node unpacks a job's files anew, which on a shared disk would take the driver's folder away.
+_UNPACKED = "/tmp/ray/session_latest/runtime_resources"
 _RETRY = 'for _ in $(seq 120); do "$@" && exit; sleep 0.5; done; exit 1'
 
 
@@ -31,7 +33,7 @@ class Nodes:
     def add(self, *options, blind_to=()):
         """The new node sees an empty folder in place of each that it is blind to."""
         self.count += 1
-        hide = "".join(f'mount -t tmpfs tmpfs "{folder}" && ' for folder in blind_to)
+        hide = "".join(f'mount -t tmpfs tmpfs "{folder}" && ' for folder in (*blind_to, _UNPACKED))
         place = [f"--node-ip-address=127.0.0.{self.count + 1}", "--dashboard-agent-listen-port=0"]
         own_mounts = [
             "env",
