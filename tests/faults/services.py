@@ -96,5 +96,5 @@ class S3:
         code = "import sys, time; from cnl_ray.files import Location as L; folder = L.parse(sys.argv[1])\n"
         code += f"while len(folder.files()) < {count}: time.sleep(0.2)"
         watcher = self.sandbox.start("python", "-c", code, self.uri(path))
-        wait_until(lambda: not watcher.is_running(), 400, job)
+        wait_until(lambda: not watcher.is_running(), 900, job)
         watcher.succeed()

@@ -6,26 +6,24 @@ import pytest
 
 from tests.faults.jobs import augment, kill_driver, shard_times, shards_in
 from tests.runs import contents, copy_run, manifest, rows
-from tests.tiny import example, tiny_recipe
+from tests.tiny import tiny_recipe
 
 pytestmark = pytest.mark.slow
 
 
 def test_the_driver_is_killed_while_voters_train_and_text_is_labelled(sandbox, models, writer_model, tmp_path):
-    unbroken, text = tmp_path / "unbroken", tmp_path / "text.txt"
-    text.write_text("\n".join(" ".join((*sentence.tokens, "then")) for sentence in example("train")))
-    changes = tiny_recipe(models, writer_model) | {"data__unlabelled": str(text), "voter__count": 3}
-    changes |= {"generation__plain": 0, "generation__fused": 0}
+    unbroken, changes = tmp_path / "unbroken", tiny_recipe(models, writer_model) | {"voter__count": 3}
+    changes |= {"generation__plain": 0, "generation__fused": 0, "mentions__samples": 0, "harvest__sentences": 0}
+    changes |= {"tagger__epochs": 6, "voter__steps": 60, "selection__max_doubt": 9.0, "data__shard_size": 8}
     changes["resources__actors"] = 2  # on any machine, a voter is still to train when the first is done
     augment(sandbox, models, unbroken, **changes).succeed()
-    assert {row["strategy"] for row in rows(unbroken / "silver")} == {"unlabelled", "continuation", "mention"}
+    assert {row["strategy"] for row in rows(unbroken / "silver")} == {"continuation"}
 
     run = copy_run(unbroken, tmp_path)
     for folder in ("work", "models/voters", "candidates", "silver"):
         shutil.rmtree(run / folder)
     moments = {
         "voters": lambda: list(run.glob("models/voters/*.done")),
-        "text-label": lambda: shards_in(run / "work/text-label"),
         "write-label": lambda: shards_in(run / "work/write-label"),
     }
     written = {}

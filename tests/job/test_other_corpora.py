@@ -56,6 +56,7 @@ def test_german_goes_from_a_brat_folder_to_a_brat_export(models, tmp_path):
     assert mentions(exported) == mentions(german())
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs_on_chinese_with_mbart_and_xlm_r(tmp_path):
     corpus = list(chinese())
     models = build_models(tmp_path / "models", [" ".join(s.tokens).replace("𠮷", "") for s in corpus])
