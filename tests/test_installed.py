@@ -50,7 +50,7 @@ def test_a_job_runs_from_a_wheel_and_from_a_git_url(models, tmp_path):
     assert_whole(wheel / "runs" / "example")
 
     clone.mkdir()
-    programs, run = installed(f"cnl-ray @ git+{CHECKOUT.as_uri()}", clone), copy_run(wheel / "runs" / "example", clone)
+    programs, run = installed(f"git+{CHECKOUT.as_uri()}", clone), copy_run(wheel / "runs" / "example", clone)
     shutil.rmtree(run / "work" / "generate")
     call(programs / "cnl-ray", "augment", "--out", run, *on_the_embedded_example(models), cwd=clone)
     assert list(run.glob("work/generate/*.parquet"))

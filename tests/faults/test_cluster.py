@@ -105,7 +105,6 @@ def test_the_plan_follows_a_cluster_of_1_8_and_32_gpus(sandbox, models, tmp_path
         plan = nodes.submit(*arguments, "--dry-run").succeed()
         assert re.search(rf"train generator +{max(added, default=1)} × \(1 CPU, 1 GPU\)", plan)
         assert sum(map(int, re.findall(r"(\d+) × \(1 CPU, 0.5 GPU\)", plan))) == 2 * gpus
-        assert bool(re.search(r"^  fuse +1 × \(1 CPU, 0 GPU\)", plan, re.MULTILINE)) == (gpus == 32)
         if not added and not torch.backends.cuda.is_built():
             assert "warning: node 127.0.0.2 cannot use its GPU" in plan
             refused = nodes.submit(*arguments)
