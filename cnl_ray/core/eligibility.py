@@ -14,6 +14,6 @@ def left_out_reason(sentence: Sentence, max_depth: int = MAX_DEPTH, max_words: i
         return "too_long"
     if sentence.crosses:
         return "crossing_spans"
-    if sentence.depth > max_depth:
+    if len(sentence.entities) > max_depth and sentence.depth > max_depth:
         return "too_deep"
     return None if sentence.entities else "no_entities"
