@@ -11,7 +11,6 @@ from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.template import Template, draw_template
 from cnl_ray.doctor.stand_ins import StandIns
-from cnl_ray.models.batching import padded_inputs
 from cnl_ray.models.generators.bart_steps import BartSteps
 from cnl_ray.models.generators.generator import Generator
 from cnl_ray.models.generators.writer import Writer
@@ -97,8 +96,9 @@ def write(models: StandIns, device: torch.device) -> Ready:
 
     @torch.inference_mode()
     def probe() -> list[np.ndarray]:
-        ids = writer.subwords.encode_prose(models.sentences[0].tokens).ids
-        return [_numbers(writer.model(**padded_inputs([ids], writer.subwords.pad, device)).logits)]
+        prompts = [writer.prompt_ids(sentence.tokens) for sentence in models.sentences[:_PROBED]]
+        first = _numbers(writer.first_logits(prompts))
+        return [first, _numbers(writer.steps.step(torch.tensor([ids[0] for ids in prompts], device=device)))]
 
     return Ready(probe, lambda sentences: writer.write([each.tokens for each in sentences], range(len(sentences))))
 

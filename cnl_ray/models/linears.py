@@ -53,6 +53,15 @@ class Int8Linear(torch.nn.Module):
         return torch.addcmul(self._bias, outputs, scale, out=outputs)
 
 
+def joined(*parts: torch.nn.Linear) -> torch.nn.Linear:
+    """One layer that gives the outputs of all, side by side."""
+    whole = torch.nn.Linear(1, 1, bias=False)
+    whole.weight = torch.nn.Parameter(torch.cat([part.weight for part in parts]), requires_grad=False)
+    if parts[0].bias is not None:
+        whole.bias = torch.nn.Parameter(torch.cat([part.bias for part in parts]), requires_grad=False)
+    return whole
+
+
 def speed_up_linears(module: torch.nn.Module, int8: bool) -> None:
     """Replaces every linear layer on the CPU. Without `int8`, results stay the same to rounding."""
     for name, child in module.named_children():
