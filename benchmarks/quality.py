@@ -34,6 +34,10 @@ HELD_OUT = 1000  # sentences of train-all
 # The paper's choices on the recipe's models. Decoding and PLL keep their fast forms, which stages.py holds equal.
 PAPER = {
     "writer.samples": 0,
+    "generator.epochs": 3,
+    "generator.learning_rate": 1e-4,
+    "generator.frozen_layers": 0.0,
+    "scorer.stride": 8,
     "generation.plain": 3,
     "generation.fused": 2,
     "check.mode": "exact",

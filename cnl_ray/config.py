@@ -23,7 +23,11 @@ _PRESETS = resources.files("cnl_ray") / "presets"
 PRESETS = tuple(sorted(file.name.removesuffix(".toml") for file in _PRESETS.iterdir()))
 
 # Settings that came after the first release, each with the value by which runs behaved before it.
-ADDED: dict[str, Any] = {"selection.fluency_cut": 0.0}
+ADDED: dict[str, Any] = {
+    "selection.fluency_cut": 0.0,
+    **{f"{role}.frozen_layers": 0.0 for role in ("tagger", "voter", "generator", "evaluation")},
+    **{f"{role}.grow_batch": False for role in ("tagger", "generator")},
+}
 
 _LEAST_STEPS = 400
 _RECOGNISER_EPOCHS = 10  # over gold, where that is more steps
@@ -62,12 +66,19 @@ class OptimiserSettings(Section):
     weight_decay: Share = 0.01
     warmup: Share = 0.1
     freeze_embeddings: bool = False
+    frozen_layers: Annotated[float, Field(ge=0, lt=1)] = 0.0
 
 
 class FineTuneSettings(OptimiserSettings):
     epochs: PositiveInt
     trained: bool = False
     max_sentences: PositiveInt = 100_000
+    grow_batch: bool = False
+
+    def most_workers(self, sentences: int) -> int:
+        """Those that leave enough steps where the batch grows, and two sentences for each where it does not."""
+        steps = self.epochs * min(sentences, self.max_sentences) // self.batch_size
+        return max(1, steps // _LEAST_STEPS if self.grow_batch else self.batch_size // 2)
 
 
 class TaggerSettings(FineTuneSettings):

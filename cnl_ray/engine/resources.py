@@ -18,6 +18,7 @@ _SMALLEST_GPU_BYTES = 16e9
 _MOST_TRAINING_THREADS = 16
 _PLAIN_PARAMETERS = 1e6  # a step without a model costs about as much as one with these
 _CORES_A_GPU = 50
+_SHORT_TRAINING = 1000  # sources; with more, the small trainings end long before a large one
 _LEAST_BUSY = 0.8  # of their time, for actors in separate pools; else neighbours share an actor
 
 
@@ -126,12 +127,20 @@ class Planner:
         return workers
 
     def _trainings(self, nodes: list[Node], steps: Sequence[Step]) -> list[Pool]:
+        """Two threads train less than twice as fast as one, so short trainings share even two cores."""
+        pools = self._side_by_side(nodes, steps, 1.0)
+        if nodes[0].gpus or self.asked.actors or self.sources > _SHORT_TRAINING or _all_fit(nodes, pools):
+            return pools
+        return shared if _all_fit(nodes, shared := self._side_by_side(nodes, steps, 0.5)) else pools
+
+    def _side_by_side(self, nodes: list[Node], steps: Sequence[Step], share: float) -> list[Pool]:
         """A large training leaves room for the small ones, where that costs it no worker and at most half its cores."""
         small, rest = {}, nodes
         for step in steps:
             if issubclass(step.work, SmallTrainings):
                 most = self._actors(nodes, [[step]])
-                small[step] = most._replace(number=min(most.number, len(step.work.pieces(step.options)) or most.number))
+                number = min(max(1, int(share * most.number)), len(step.work.pieces(step.options)) or most.number)
+                small[step] = most._replace(number=number)
                 rest = _without(rest, small[step], self._bytes([step]))
 
         def trainers(step: Step) -> Workers:
@@ -147,9 +156,9 @@ class Planner:
     def _trainers(self, nodes: Sequence[Node], step: Step) -> Workers:
         wanted = self.asked.train_workers
         if nodes[0].gpus:
-            fitting, batch_size = room(nodes, 1, 1), getattr(step.options, *step.work.models).batch_size
+            fitting, useful = room(nodes, 1, 1), getattr(step.options, *step.work.models).most_workers(self.sources)
             on_one_node = max(room([node], 1, 1) for node in nodes)  # between nodes, each step would move gigabytes
-            workers = Workers(wanted or min(on_one_node, max(1, batch_size // 2)), 1, 1)
+            workers = Workers(wanted or min(on_one_node, useful), 1, 1)
         else:
             # On CPUs, threads beat workers: workers would exchange every gradient at every step.
             fitting, number = room(nodes, 1, 0), wanted or 1
@@ -184,6 +193,10 @@ def largest_pool(workers: Workers, asked: ResourceSettings) -> float:
     if asked.actors:
         return workers.number
     return asked.gpus * int(1 / workers.gpus) if asked.gpus and workers.gpus else math.inf
+
+
+def _all_fit(nodes: Sequence[Node], pools: Sequence[Pool]) -> bool:
+    return sum(pool.workers.number * pool.workers.cpus for pool in pools) <= sum(node.cpus for node in nodes)
 
 
 def _with_gpus(nodes: Sequence[Node], most: float) -> list[Node]:

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from posixpath import relpath
 from typing import Any
@@ -93,7 +93,9 @@ class Runner:
                 while running and not cluster.has_room([workers], _ROOM_SECONDS):
                     running.pop().result()
                 if issubclass(step.work, SmallTrainings):
-                    self._stream([step])
+                    # A further actor would take the place of a training worker that restarts.
+                    asked = self.planner.asked.model_copy(update={"actors": workers.number} if running else {})
+                    replace(self, planner=replace(self.planner, asked=asked))._stream([step])
                     continue
                 placed = threading.Event()
                 running.append(in_background(partial(self._fine_tune, step, workers, placed)))

@@ -31,6 +31,8 @@ def train(config: dict[str, Any]) -> None:
         training = training.model_copy(update={"accumulation": max(training.accumulation, split_file.read_json())})
     try:
         course, offered = step.work(step, space).course()
+        if course.settings.grow_batch:
+            course = course.grown(torch.distributed.get_world_size())
         learner = DeepSpeedLearner(course.task, course.settings, training, device)
         host = _RayHost(space.scratch(step) / "progress.json", learner.rank == 0)
         summary = fit(course, learner, host, training.checkpoint_seconds, space.folder(step))

@@ -97,7 +97,7 @@ class Source(Work):
 
 
 class Training(Work):
-    """Fine-tunes its one model on Ray Train and DeepSpeed. The settings of that role have a `batch_size`."""
+    """Fine-tunes its one model on Ray Train and DeepSpeed. That role has `FineTuneSettings`."""
 
     place = "models"
 

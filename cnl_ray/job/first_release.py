@@ -11,8 +11,9 @@ from cnl_ray.engine.graph import Step
 from cnl_ray.store.run import RunFolder
 
 # Those runs did not record their preset's values. These are the ones that have changed since.
-_CPU = {"generation.plain": 0, "generation.fused": 0, "check.mode": "relabel", "harvest.sentences": 1000}
-PRESETS: dict[str, dict[str, Any]] = {"quick": {"generation.fused": 3}, "cpu": _CPU, "gpu": _CPU}
+_GPU = {"generation.plain": 0, "generation.fused": 0, "check.mode": "relabel", "harvest.sentences": 1000}
+_CPU = _GPU | {"generator.epochs": 3, "generator.learning_rate": 1e-4, "scorer.stride": 8}
+PRESETS: dict[str, dict[str, Any]] = {"quick": {"generation.fused": 3}, "cpu": _CPU, "gpu": _GPU}
 _SCORED = {"text-score": "text-label", "write-score": "write-label", "replace-score": "replace", "score": "check"}
 
 

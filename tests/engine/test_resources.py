@@ -50,10 +50,10 @@ def fits(pools, nodes):
     return True
 
 
-def test_two_cores_fuse_each_stream_and_train_one_model_at_a_time():
+def test_two_cores_fuse_each_stream_and_share_short_trainings():
     assert plan([Node(2, 0, 16e9)], settings(preset="cpu"), SMALL) == {
-        "train tagger": Workers(1, 2, 0),
-        "train voters": Workers(2, 1, 0),
+        "train tagger": Workers(1, 1, 0),
+        "train voters": Workers(1, 1, 0),
         "write + write-label + write-score": Workers(2, 1, 0),
         "keywords + embed": Workers(2, 1, 0),
         "train generator": Workers(1, 2, 0),
@@ -61,11 +61,17 @@ def test_two_cores_fuse_each_stream_and_train_one_model_at_a_time():
     }
 
 
+@pytest.mark.parametrize(("memory", "sources"), [(16e9, 5000), (3e9, 200)])
+def test_two_cores_train_in_turn_on_a_large_corpus_or_with_little_memory(memory, sources):
+    planned = plan([Node(2, 0, memory)], settings(preset="cpu"), SMALL, sources)
+    assert (planned["train tagger"], planned["train voters"]) == (Workers(1, 2, 0), Workers(2, 1, 0))
+
+
 def test_the_tagger_leaves_room_for_the_voters_where_that_costs_it_little():
     planned = plan([LAPTOP], settings(preset="cpu"), SMALL)
     assert (planned["train tagger"], planned["train voters"]) == (Workers(1, 6, 0), Workers(2, 1, 0))
     assert planned["train generator"] == plan([LAPTOP], settings(), SMALL)["train tagger"] == Workers(1, 8, 0)
-    assert plan([Node(8, 0, 4e9)], settings(preset="cpu"), SMALL)["train tagger"] == Workers(1, 8, 0)
+    assert plan([Node(8, 0, 3.5e9)], settings(preset="cpu"), SMALL)["train tagger"] == Workers(1, 8, 0)
     assert plan([Node(16, 4, 99e9)], settings(preset="cpu"), SMALL)["train tagger"] == Workers(4, 1, 1)
 
 
@@ -89,6 +95,11 @@ def test_small_models_share_every_gpu(nodes, gpus):
         assert sum(pool.workers.number * pool.workers.gpus for pool in pools) == gpus
     assert generator.workers == Workers(min(gpus, 8), 1, 1)
     assert plan(nodes, settings(), SMALL)["train tagger"] == Workers(min(gpus, 4), 1, 1)  # two sentences each
+
+
+@pytest.mark.parametrize(("sources", "workers"), [(200, 1), (400, 3), (10**6, 8)])
+def test_a_batch_grows_over_one_node_as_far_as_enough_steps_are_left(sources, workers):
+    assert plan([EIGHT_GPUS] * 4, settings(preset="gpu"), LARGE, sources)["train tagger"] == Workers(workers, 1, 1)
 
 
 def test_a_step_without_a_model_reserves_no_gpu():

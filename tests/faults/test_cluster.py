@@ -34,7 +34,7 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
     assert not list(disk.iterdir())
 
     changes = {"data__train": s3.uri("train.jsonl"), "resources__train_workers": 2, "data__shard_size": 2}
-    changes |= {"tagger__epochs": 6, "generator__epochs": 6}
+    changes |= {"tagger__epochs": 6, "generator__epochs": 6, "tagger__grow_batch": True}
     job = nodes.submit(*job_arguments(models, s3.uri("run"), **changes))
     s3.wait_for_files("run/work/score", 4, job)
     assert actors_of(nodes.head)
@@ -46,6 +46,7 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
     s3.copy(s3.uri("run"), run)
     assert_whole(run)
     assert sorted(manifest(run, "generator")["training"]["nodes"]) == ["127.0.0.2", "127.0.0.3"]
+    assert [manifest(run, role)["training"]["batch_size"] for role in ("tagger", "generator")] == [16, 8]
     assert [name for name, data in contents(run).items() if SECRET.encode() in data] == []
 
     text = tmp_path / "text.txt"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers.modeling_layers import GradientCheckpointingLayer
 
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core.errors import JobError
@@ -19,9 +20,20 @@ GRADIENT_CLIP = 1.0
 _DEV_SHARE = 1 / 8  # of the token budget: the optimiser is in memory, and a generator has logits for every token
 
 
+def freeze_lower_layers(model: torch.nn.Module, share: float) -> None:
+    """Of each stack, with all that is embedded beneath it, so that the backward pass ends above them."""
+    stacks = [each for each in model.modules() if isinstance(each, torch.nn.ModuleList) and len(each)]
+    lower = [stack[: int(share * len(stack))] for stack in stacks if isinstance(stack[0], GradientCheckpointingLayer)]
+    if any(lower):
+        beneath = [module for name, module in model.named_modules() if "embed" in name]
+        for module in (*lower, *beneath):
+            module.requires_grad_(False)
+
+
 def make_optimiser(task: Task, settings: OptimiserSettings) -> torch.optim.Optimizer:
     if settings.freeze_embeddings:
         task.model.get_input_embeddings().requires_grad_(False)
+    freeze_lower_layers(task.model, settings.frozen_layers)
     head = task.head_parameters() if settings.head_learning_rate else []
     in_head = set(map(id, head))
     body = [

@@ -4,7 +4,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -32,6 +33,17 @@ class Course(Generic[SomeTask]):
     seed: int
     epochs: int = 1
     dev: Sequence[Example] = ()
+
+    def grown(self, times: int) -> "Course[SomeTask]":
+        """With that many batches in each step, and learning rates that rise by its root, as suits Adam."""
+
+        def batches(epoch: int) -> list[list[Example]]:
+            own = self.batches(epoch)
+            return [list(chain.from_iterable(own[start : start + times])) for start in range(0, len(own), times)]
+
+        rates = self.settings.model_dump(include={"learning_rate", "head_learning_rate"}, exclude_none=True)
+        settings = self.settings.model_copy(update={name: rate * times**0.5 for name, rate in rates.items()})
+        return replace(self, settings=settings, batches=batches)
 
 
 class Host(Protocol):
@@ -86,6 +98,7 @@ def fit(course: Course, learner: Learner, host: Host, checkpoint_seconds: int, t
         "dev_scores": scores,
         "best_epoch": len(scores) - scores[::-1].index(max(scores)),
         "sentences": sum(map(len, batches)),
+        "batch_size": max(map(len, batches)),
         "tokens_per_second": progress["tokens"] / progress["seconds"],
         "accumulation": learner.accumulation,
         "resumed_at": resumed_at,

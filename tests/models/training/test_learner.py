@@ -6,11 +6,12 @@ import torch
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core import cnlc
 from cnl_ray.core.errors import JobError
+from cnl_ray.models.generators.generator_task import GeneratorTask
 from cnl_ray.models.loading import CPU
 from cnl_ray.models.taggers.tagger import Tagger
 from cnl_ray.models.taggers.tagger_task import TaggerTask
 from cnl_ray.models.training.batches import length_pooled_batches
-from cnl_ray.models.training.learner import Learner
+from cnl_ray.models.training.learner import Learner, freeze_lower_layers
 from tests.models.corpus import GOLD, LABELS, NESTED, train
 
 
@@ -92,3 +93,26 @@ def test_bf16_follows_float32_closely_but_not_exactly(models):
         losses[precision] = train(task, [task.example(gold) for gold in NESTED], 3, precision=precision)
     assert losses["bf16"] != losses["fp32"]
     assert losses["bf16"] == pytest.approx(losses["fp32"], rel=0.05)
+
+
+@pytest.mark.parametrize(("share", "still"), [(0.4, ()), (0.5, ("embeddings.", "layer.0."))])
+def test_frozen_layers_stay_as_they_were_and_all_others_learn(models, share, still):
+    task = tagger_task(models / "roberta")
+    learner = Learner(
+        task, OptimiserSettings(model="tiny", learning_rate=1e-2, frozen_layers=share), TrainingSettings(), CPU
+    )
+    before = learner.weights()
+    learner.step([task.example(gold) for gold in NESTED], 0.5, 0)
+    unchanged = {name for name, weight in learner.weights().items() if weight.equal(before[name])}
+    frozen = {name for name in before if any(part in name for part in still)}
+    assert frozen <= unchanged
+    assert all(name.endswith("bias") for name in unchanged - frozen)  # a key's has no gradient
+
+
+def test_each_stack_of_a_generator_has_its_own_share_frozen(models):
+    model = GeneratorTask(str(models / "bart"), LABELS, "en").model
+    freeze_lower_layers(model, 0.5)
+    learning = {
+        name.rsplit(".", 2)[0] for name, each in model.named_parameters() if each.requires_grad and "fc1" in name
+    }
+    assert learning == {"model.encoder.layers.0", "model.decoder.layers.1"}

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import chain
 
 import pytest
 
@@ -29,3 +30,11 @@ def test_a_small_model_goes_on_from_its_checkpoint_to_the_same_weights(models, t
     assert not resumed.exists()
     assert fit_alone(course(models), EVERY_STEP, scratch, resumed)["resumed_at"]["batch"] > 0
     assert contents(tmp_path / "resumed") == contents(tmp_path / "whole")
+
+
+def test_a_grown_course_has_the_same_examples_in_fewer_steps_at_a_higher_rate(models):
+    plain = course(models)
+    grown = plain.grown(9)
+    assert list(map(len, grown.batches(0))) == [72, 24]
+    assert list(chain(*grown.batches(0))) == list(chain(*plain.batches(0)))
+    assert (grown.settings.learning_rate, grown.settings.head_learning_rate) == (pytest.approx(3e-2), None)
