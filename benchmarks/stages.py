@@ -4,7 +4,7 @@ python benchmarks/stages.py [--json] [--run RUN] [--only generate score ...]
 
 A finished run gives the fine-tuned weights and the sentences. Without --run the job makes one under runs/, or
 reuses it. Every side runs in a process of its own, whose peak memory is reported. Tokens are the corpus's words,
-except in `train`, which counts subwords as the job does. The modules in peers/ describe each peer.
+except in training, which counts subwords as the job does. The modules in peers/ describe each peer.
 """
 
 import argparse
@@ -21,24 +21,29 @@ from peers.output import take_stdout
 
 from cnl_ray import InputError, JobError
 from cnl_ray.cli.settings import add_set_argument, overrides
+from cnl_ray.recipe import recipe
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-# The modules in peers/, and the keys that each one measures.
+# The modules in peers/, the keys that each one measures, and the step that a run must have for each key.
 MODULES = {
-    "generate": ("generate",),
-    "score": ("score", "score_exact"),
-    "keywords": ("keywords",),
-    "retrieve": ("retrieve",),
-    "pool": ("ray", "startup"),
-    "train": ("train",),
+    "train": {"train": "tagger", "train_voter": "voters"},
+    "write": {"write": "write"},
+    "label": {"label": "write-label"},
+    "generate": {"generate": "generate"},
+    "score": {"score": "score", "score_exact": "score"},
+    "keywords": {"keywords": "keywords"},
+    "retrieve": {"retrieve": "retrieve"},
+    "pool": {"ray": "embed", "startup": "embed"},
 }
-KEYS = [key for keys in MODULES.values() for key in keys]
+KEYS = {key: step for keys in MODULES.values() for key, step in keys.items()}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
-    parser.add_argument("--only", nargs="+", choices=KEYS, default=KEYS, metavar="KEY", help=", ".join(KEYS))
+    parser.add_argument(
+        "--only", nargs="+", choices=list(KEYS), default=list(KEYS), metavar="KEY", help=", ".join(KEYS)
+    )
     parser.add_argument("--device", choices=("cpu", "cuda"), help="default: cuda if there is one")
     parser.add_argument("--threads", type=int, help="of each side; default: all cores. `ray` keeps the job's plan")
     parser.add_argument("--rounds", type=int, default=3)
@@ -48,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     making = parser.add_argument_group("without --run")
     making.add_argument("--train", help="default: the embedded example")
     making.add_argument("--dev")
-    making.add_argument("--preset", help="default: quick")
+    making.add_argument("--preset", help="default: cpu")
     add_set_argument(making, "scorer.stride=6")
     arguments = parser.parse_args()
     if arguments.run and (arguments.train or arguments.dev or arguments.preset or arguments.set):
@@ -60,7 +65,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def settings_for_new_run(arguments: argparse.Namespace) -> dict[str, Any]:
     flags = {"preset": arguments.preset, "data__train": arguments.train, "data__dev": arguments.dev}
-    given = {"preset": "quick"} | overrides(arguments, **flags)
+    given = {"preset": "cpu"} | overrides(arguments, **flags)
     return {"out": str(CHECKOUT / "runs" / f"benchmark-{given['preset']}")} | given
 
 
@@ -72,6 +77,8 @@ def measure(arguments: argparse.Namespace) -> dict[str, dict[str, Any]]:
 
     device = benches.choose_device(arguments.device)
     job = benches.open_run(arguments.run or benches.make_run(settings_for_new_run(arguments)))
+    if lacking := [key for key in arguments.only if KEYS[key] not in {step.name for step in recipe(job.settings)}]:
+        raise InputError(f"{job.root}: its settings switch off {', '.join(lacking)}. Name the others with --only.")
     threads, results = arguments.threads or benches.cores(), {}
     benches.say(f"{job.root}: preset {job.settings.preset}, {device}, {threads} threads, {arguments.rounds} rounds")
     for module, keys in MODULES.items():

@@ -65,6 +65,9 @@ class Bench:
     def changed(self, settings: Mapping[str, Any]) -> "Bench":
         return replace(self, job=replace(self.job, settings=self.job.settings.changed(settings)))
 
+    def once(self) -> "Bench":
+        return replace(self, rounds=1)
+
     def shards(self, step: str, rows: float = float("inf")) -> list[list[Row]]:
         """What a stage is given of a step's first training shards: whole ones, as near to `rows` as they come."""
         taken: list[list[Row]] = []
@@ -103,7 +106,6 @@ def choose_device(name: str | None) -> torch.device:
 def make_run(given: Mapping[str, Any]) -> str:
     """Leaves a finished run alone, since running it again would replace the times in its report."""
     out: str = given["out"]
-    _require_generator(resolve(given))
     finished = RunFolder(Location.parse(out)).is_complete
     if not finished or "to do" in cnl_ray.augment(settings=given, dry_run=True)["steps"].values():
         say(f"running the job into {out}")
@@ -116,14 +118,5 @@ def open_run(folder: str) -> Job:
     if not run.root.is_local or not run.is_complete:
         raise cnl_ray.InputError(f"{run.root}: not a finished run on this machine.")
     settings = resolve(read_config(run.config))
-    _require_generator(settings)
     roles = model_sources.names(settings, recipe(settings))
     return Job(settings, run.root, {role: model_sources.locate(role, settings) for role in roles})
-
-
-def _require_generator(settings: Settings) -> None:
-    if not settings.generation.samples:
-        raise cnl_ray.InputError(
-            f"these are the paper's stages, and the settings (preset {settings.preset}) switch them off. "
-            "Set generation.plain and generation.fused."
-        )

@@ -83,7 +83,9 @@ class Process(ProcessPoolExecutor):
     """An object in a fresh process, which has the environment of the job's workers."""
 
     def __init__(self, make: Callable[[], Any], threads: int, **environment: str) -> None:
-        super().__init__(1, multiprocessing.get_context("spawn"))
+        """Without an environment of its own, it is forked from one that has done the slow imports."""
+        multiprocessing.set_forkserver_preload(["cnl_ray.models.checks", "transformers.modeling_utils"])
+        super().__init__(1, multiprocessing.get_context("spawn" if environment else "forkserver"))
         with patch.dict(os.environ, WORKER_ENVIRONMENT, OMP_NUM_THREADS=str(threads), **environment):
             self.ready = self.submit(_settle, make, threads)
 
@@ -124,7 +126,7 @@ def contest(bench: Bench, ours: Callable[[], Side], peer: Callable[[], Side]) ->
 
 
 def result(
-    ours: Record, peer: Record, target: float | None, held_equal: bool, unit: str = "sentences", **figures: Any
+    ours: Record, peer: Record, target: float | None, held_equal: bool, unit: str = "sentences", /, **figures: Any
 ) -> dict[str, Any]:
     rates = median(ours.rates(unit)), median(peer.rates(unit))
     head = {"ours": rates[0], "peer": rates[1], "ratio": rates[0] / rates[1] if rates[1] else None}

@@ -5,12 +5,10 @@ and temperature, in batches sorted by length and as large as ours. Both sides co
 hold their template's entities. Quality is compared on the templates for which both sides have such an output.
 """
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from transformers import AutoConfig
 
 from cnl_ray.core import markup
@@ -25,14 +23,12 @@ from cnl_ray.store.shards import Row
 from peers import fluency
 from peers.bench import Bench
 from peers.contest import Process, Side, Work, contest, result
+from peers.conversion import convert
+from peers.fluency import Outputs
 
 TARGET = 1.5
 _TEMPLATES = 200
 _WARM_UP = 8
-_TOLERANCE = 0.05
-_ORDERS = (1, 2, 3)
-
-Outputs = dict[str, list[str]]  # the tokens of each valid output, by its row's id
 
 
 class _Writer(Side):
@@ -104,53 +100,11 @@ class Peer(_Writer):
         return [self.tokenizer.convert_tokens_to_ids(each.hypotheses[0][len(forced) :]) for each in results]
 
 
-def convert(name: str, target: Path, quantization: str = "int8") -> None:
-    from ctranslate2.converters import TransformersConverter
-
-    class Converter(TransformersConverter):
-        def load_model(self, *arguments: Any, **options: Any) -> Any:
-            """Restores two settings that the converter reads and transformers 5 no longer writes."""
-            model = super().load_model(*arguments, **options)
-            model.config.normalize_before = model.config.model_type == "mbart"
-            if model.config.model_type == "mbart":
-                model.config.tokenizer_class = "MBart50Tokenizer"  # or else decoding has no start token
-            return model
-
-        def load_tokenizer(self, *arguments: Any, **options: Any) -> Any:
-            tokenizer = super().load_tokenizer(*arguments, **options)
-            tokenizer.bos_token = tokenizer.bos_token or tokenizer.eos_token  # mBART has none, and never uses it
-            return tokenizer
-
-    Converter(name).convert(str(target), quantization=quantization)
-
-
-def distinct_share(sentences: Sequence[Sequence[str]], order: int) -> float:
-    grams = [tuple(tokens[i : i + order]) for tokens in sentences for i in range(len(tokens) - order + 1)]
-    return len(set(grams)) / max(1, len(grams))
-
-
-def _quality(bench: Bench, ours: Outputs, peer: Outputs) -> tuple[bool, dict[str, Any]]:
-    scorer = fluency.load_scorer(bench, bench.job.settings.scorer.stride)
-    pairs = [(ours[i], peer[i]) for i in ours if i in peer and scorer.fits(ours[i]) and scorer.fits(peer[i])]
-    if len(pairs) < 2:
-        return False, {"compared": len(pairs)}
-    sides = list(zip(*pairs, strict=True))
-    scores = np.array(scorer.score([*sides[0], *sides[1]])).reshape(2, -1)
-    held = {"mean_pll": scores.mean(1).tolist()}
-    held |= {f"distinct_{n}": [distinct_share(side, n) for side in sides] for n in _ORDERS}
-    shown = held | {"mean_words": [float(np.mean(list(map(len, side)))) for side in sides]}
-    figures = {name: {"ours": a, "peer": b, "gap": a / b - 1 if b else None} for name, (a, b) in shown.items()}
-    figures["mean_pll"]["gap_standard_error"] = float(
-        np.std(scores[0] - scores[1], ddof=1) / len(pairs) ** 0.5 / abs(scores[1].mean())
-    )
-    return all(abs(a - b) <= _TOLERANCE * abs(b) for a, b in held.values()), {"compared": len(pairs)} | figures
-
-
 def measure(bench: Bench) -> dict[str, dict[str, Any]]:
     shards, converted = bench.shards("fuse", bench.size(_TEMPLATES)), bench.scratch / "ctranslate2"
     with Process(partial(convert, bench.job.fine_tuned("generator"), converted), bench.threads) as conversion:
         conversion.ready.result()  # in a process of its own, so that it adds nothing to the peer's memory
     ours, peer = contest(bench, partial(Ours, bench, shards), partial(Peer, bench, shards, converted))
-    held, figures = _quality(bench, ours.output, peer.output)
+    held, figures = fluency.compared(bench, ours.output, peer.output)
     counts = {"templates": sum(map(len, shards)), "valid": {"ours": len(ours.output), "peer": len(peer.output)}}
     return {"generate": result(ours, peer, TARGET, held, **counts, **figures)}

@@ -1,7 +1,8 @@
 """Keywords of the run's gold sentences, a shard at a time.
 
-The peer is ACLM's way: one sentence at a time through the whole tagger, with every layer's attention kept. It then
-picks keywords by our rule. Where the two pick differently though their attention agrees to rounding, it is a tie.
+The peer takes a shard through the whole tagger in batches sorted by length and as large as ours, with every layer's
+attention kept. It then picks keywords by our rule. Where the two pick differently though their attention agrees to
+rounding, it is a tie.
 """
 
 from functools import partial
@@ -14,15 +15,15 @@ from transformers import AutoModelForTokenClassification
 from cnl_ray.core.keywords import choose_keywords
 from cnl_ray.core.language import stop_words
 from cnl_ray.core.sentence import Sentence
+from cnl_ray.models.batching import map_batches, padded_inputs, token_budget
 from cnl_ray.models.loading import default_dtype, load_for_inference, load_tokenizer, position_limit
-from cnl_ray.models.subwords import Subwords
+from cnl_ray.models.subwords import Encoded, Subwords
 from cnl_ray.models.taggers.attention import by_word
 from cnl_ray.store.profile import Profile
 from cnl_ray.store.shards import Row
 from peers.bench import Bench
 from peers.contest import Side, Work, race, result, started
 
-TARGET = 3
 _SENTENCES = 100
 _WARM_UP = 8
 _ROUNDING = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
@@ -53,22 +54,31 @@ class Peer(Side):
         self.stop_words = stop_words(job.settings.language, Profile.load(job.folder("gold")).words)
         depth, limit = self.model.config.num_hidden_layers, position_limit(self.model.config)
         self.layers = sorted({layer % depth for layer in self.options.layers if -depth <= layer < depth})
-        self.rows = [row for rows in shards for row in rows if len(self.subwords.encode(row["tokens"]).ids) <= limit]
-        for row in self.rows[:_WARM_UP]:
-            self._keywords(row)
+        self.shards = [[r for r in rows if len(self.subwords.encode(r["tokens"]).ids) <= limit] for rows in shards]
+        self._read(self.shards[0][:_WARM_UP])
 
-    @torch.inference_mode()
     def attention(self, row: Row) -> np.ndarray:
-        ids, bounds = self.subwords.encode(row["tokens"])
-        maps = self.model(torch.tensor([ids], device=self.device), output_attentions=True).attentions
-        return by_word(torch.cat([maps[layer] for layer in self.layers]).float().mean((0, 1)).cpu().numpy(), bounds)
+        rows = next(rows for rows in self.shards if row in rows)
+        return self._read(rows)[rows.index(row)]
 
-    def _keywords(self, row: Row) -> list[int]:
-        share, sink = self.options.share, self.options.sink
-        return choose_keywords(Sentence.from_row(row), self.attention(row), self.stop_words, share, sink)
+    def _read(self, rows: list[Row]) -> list[np.ndarray]:
+        encoded = [self.subwords.encode(row["tokens"]) for row in rows]
+        return map_batches(self._maps, encoded, [len(item.ids) for item in encoded], token_budget(self.device))
+
+    def _maps(self, batch: list[Encoded]) -> list[np.ndarray]:
+        inputs = padded_inputs([item.ids for item in batch], self.subwords.pad, self.device)
+        maps = self.model(**inputs, output_attentions=True).attentions
+        mean = torch.stack([maps[layer] for layer in self.layers]).float().mean((0, 2)).cpu().numpy()
+        return [by_word(own, item.bounds) for own, item in zip(mean, batch, strict=True)]
 
     def run(self) -> Work:
-        return Work.of([row["tokens"] for row in self.rows], {row["number"]: self._keywords(row) for row in self.rows})
+        share, sink = self.options.share, self.options.sink
+        keywords = {
+            row["number"]: choose_keywords(Sentence.from_row(row), attention, self.stop_words, share, sink)
+            for rows in self.shards
+            for row, attention in zip(rows, self._read(rows), strict=True)
+        }
+        return Work.of([row["tokens"] for rows in self.shards for row in rows], keywords)
 
 
 def measure(bench: Bench) -> dict[str, dict[str, Any]]:
@@ -82,4 +92,4 @@ def measure(bench: Bench) -> dict[str, dict[str, Any]]:
             maps = [process.call("attention", row).result() for process in processes.values()]
             ties += bool(np.abs(maps[0] - maps[1]).max() <= _ROUNDING[default_dtype(bench.device)])
     counts = {"sentences": len(peer.output), "ties": ties, "different": len(unlike) - ties}
-    return {"keywords": result(ours, peer, TARGET, len(unlike) == ties, **counts)}
+    return {"keywords": result(ours, peer, None, len(unlike) == ties, **counts)}

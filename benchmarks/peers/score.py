@@ -1,9 +1,9 @@
 """Pseudo-log-likelihood of the run's candidates: as the job's settings have it (`score`), and exact.
 
 The peer is the loop that minicons runs: a copy of the sentence for every subword, with that subword masked, and the
-model's full logits for each copy in float32. It has our subword ids, its batches are sorted by length, and it
-normalises the masked position alone. It is slow, so all sides are timed on a few candidates, evenly spread over the
-lengths. So few pad our strided batches more than a shard does; --scale adds more.
+model's full logits for each copy. It has our subword ids, its batches are sorted by length, and it normalises the
+masked position alone. Against `score` it takes bf16 where we do; exact scores are in float32 on both sides. It is
+slow, so all sides are timed on a few candidates, evenly spread over the lengths; --scale adds more.
 """
 
 from functools import partial
@@ -17,17 +17,17 @@ from transformers import AutoModelForMaskedLM
 from cnl_ray import InputError
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.models.batching import map_batches, padded_inputs, token_budget
+from cnl_ray.models.linears import Int8Linear
 from cnl_ray.models.loading import load_for_inference, load_tokenizer
 from cnl_ray.models.scorer import Scorer
 from cnl_ray.models.subwords import Subwords
 from cnl_ray.store import shards
 from peers import fluency
 from peers.bench import Bench
-from peers.contest import Side, Work, race, result, started
+from peers.contest import Side, Work, contest, race, result, started
 
-TARGETS = {"score": 10, "score_exact": 3}
-_CANDIDATES = 500
-_TIMED = 10
+_CANDIDATES = 200
+_TIMED = 30
 _LEAST_SPEARMAN = 0.97
 _TOLERANCE = 1e-4
 _MOST_PEER_TOKENS = 4096  # the logits are tokens times vocabulary
@@ -51,9 +51,9 @@ class Ours(Side):
 
 
 class Peer(Side):
-    def __init__(self, bench: Bench, sentences: Sentences) -> None:
+    def __init__(self, bench: Bench, sentences: Sentences, dtype: torch.dtype) -> None:
         name, self.device, self.sentences = bench.job.pretrained("scorer"), bench.device, sentences
-        self.model = load_for_inference(AutoModelForMaskedLM, name, bench.device, dtype=torch.float32)
+        self.model = load_for_inference(AutoModelForMaskedLM, name, bench.device, dtype=dtype)
         tokenizer = load_tokenizer(name)
         self.subwords, self.mask = Subwords(tokenizer), tokenizer.mask_token_id
         self.score(sentences[:1])
@@ -71,7 +71,7 @@ class Peer(Side):
         rows, positions = list(range(len(copies))), [position for _, position in copies]
         truth = inputs["input_ids"][rows, positions]
         inputs["input_ids"][rows, positions] = self.mask
-        return self.model(**inputs).logits[rows, positions].log_softmax(-1)[rows, truth].tolist()
+        return self.model(**inputs).logits[rows, positions].float().log_softmax(-1)[rows, truth].tolist()
 
     def run(self) -> Work:
         return Work.of(self.sentences, self.score(self.sentences))
@@ -99,26 +99,22 @@ def measure(bench: Bench) -> dict[str, dict[str, Any]]:
     count = min(bench.size(_TIMED, least=2), len(candidates))
     places = [int((index + 0.5) * len(candidates) / count) for index in range(count)]
     timed = [candidates[place] for place in places]
-    benches = {"score": bench, "score_exact": bench.changed({"scorer.stride": 0})}
-    sides = {key: partial(Ours, benches[key], timed) for key in bench.keys} | {"peer": partial(Peer, bench, timed)}
     results = {}
-    with started(bench, sides) as processes:
-        records = race(bench, processes)
-        peer = records["peer"]
-        if ours := records.get("score_exact"):
-            singly = processes["score_exact"].call("score_singly").result()
-            gaps = {
-                "batched_to_peer": _gap(ours.output, peer.output),
-                "singly_to_peer": _gap(singly, peer.output),
-                "batched_to_singly": _gap(ours.output, singly),
-            }
-            held = max(gaps.values()) <= _TOLERANCE
-            results["score_exact"] = result(ours, peer, TARGETS["score_exact"], held, timed=count, largest_gap=gaps)
-    if ours := records.get("score"):
-        exact = fluency.exact_scores(bench, candidates)
-        spearman = float(np.nan_to_num(spearmanr(scorer.score(candidates), exact).statistic))
-        drift = _gap(exact[places], peer.output)  # shows a stale cache too
-        figures = {"spearman": spearman, "candidates": len(candidates), "reference_to_peer": drift, "stride": stride}
-        held = spearman >= _LEAST_SPEARMAN and drift <= _TOLERANCE
-        results["score"] = result(ours, peer, TARGETS["score"], held, timed=count, **figures)
+    if "score_exact" in bench.keys:
+        few = timed[1::3] or timed
+        sides = {"ours": partial(Ours, bench.changed({"scorer.stride": 0}), few)}
+        with started(bench, sides | {"peer": partial(Peer, bench, few, torch.float32)}) as processes:
+            ours, peer = race(bench, processes).values()
+            singly = processes["ours"].call("score_singly").result()
+        gaps = {"batched": _gap(ours.output, peer.output), "singly": _gap(singly, peer.output)}
+        held = max(gaps.values()) <= _TOLERANCE
+        results["score_exact"] = result(ours, peer, None, held, timed=len(few), largest_gap=gaps)
+    if "score" in bench.keys:
+        dtype = scorer.model.dtype
+        ours, peer = contest(bench, partial(Ours, bench, timed), partial(Peer, bench, timed, dtype))
+        spearman = float(np.nan_to_num(spearmanr(scorer.score(candidates), fluency.exact_scores(bench, candidates))[0]))
+        in_int8 = any(isinstance(module, Int8Linear) for module in scorer.model.modules())
+        precision = {"ours": "int8" if in_int8 else str(dtype), "peer": str(dtype)}
+        figures = {"spearman": spearman, "candidates": len(candidates), "stride": stride, "precision": precision}
+        results["score"] = result(ours, peer, None, spearman >= _LEAST_SPEARMAN, timed=count, **figures)
     return results

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 
-def add_set_argument(parser: argparse.ArgumentParser, example: str) -> None:
+def add_set_argument(parser: argparse._ActionsContainer, example: str) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help=f"one setting, such as {example}; repeatable"
     )

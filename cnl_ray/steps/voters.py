@@ -7,6 +7,7 @@ from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.engine.work import SmallTrainings
 from cnl_ray.steps.fine_tuning import sample_rows
+from cnl_ray.store.shards import Row
 
 
 class TrainVoters(SmallTrainings):
@@ -17,15 +18,23 @@ class TrainVoters(SmallTrainings):
     def pieces(cls, options: Any) -> list[int]:
         return list(range(options.voter.count))
 
-    def __call__(self, index: int) -> int:
+    def course(self, index: int) -> tuple[Any, int]:
         """Half of each batch has replaced mentions, which makes a voter read the context."""
-        gold = list(map(Sentence.from_row, sample_rows(self, "tagger", "train", self.options.tagger.max_sentences)))
-        if not (done := self.folder / f"{index}.done").exists():
-            from cnl_ray.models.taggers.recogniser import recogniser_course
-            from cnl_ray.models.training.loop import fit_alone
+        from cnl_ray.models.taggers.recogniser import recogniser_course
 
-            name, seed = self.space.pretrained("voter"), seed_for(self.options.seed, "voter", index)
-            course = recogniser_course(name, self.options.voter, gold, replaced_mentions(gold, seed), seed)
-            fit_alone(course, self.space.training, self.space.scratch(self.step) / str(index), self.folder / str(index))
-            done.write_bytes(b"")
-        return len(gold)
+        gold, seed = list(map(Sentence.from_row, self._gold())), seed_for(self.options.seed, "voter", index)
+        name = self.space.pretrained("voter")
+        return recogniser_course(name, self.options.voter, gold, replaced_mentions(gold, seed), seed), len(gold)
+
+    def __call__(self, index: int) -> int:
+        if (done := self.folder / f"{index}.done").exists():
+            return len(self._gold())
+        from cnl_ray.models.training.loop import fit_alone
+
+        course, sentences = self.course(index)
+        fit_alone(course, self.space.training, self.space.scratch(self.step) / str(index), self.folder / str(index))
+        done.write_bytes(b"")
+        return sentences
+
+    def _gold(self) -> list[Row]:
+        return sample_rows(self, "tagger", "train", self.options.tagger.max_sentences)

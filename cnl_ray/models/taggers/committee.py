@@ -27,14 +27,14 @@ class Committee:
                 speed_up_linears(voter.model.encoder, int8=False)
 
     def read(self, sentences: Sequence[Sequence[str]]) -> list[list[Span]]:
-        own = [_both_heads(tagging) for tagging in self.tagger.tag(sentences)]
+        own = [both_heads(tagging) for tagging in self.tagger.tag(sentences)]
         plain = [Sentence(tuple(tokens)) for tokens in sentences]
         others = [voter.spans(plain, self.device, NEGLIGIBLE) for voter in self.voters]
         weights = [1.0, *(1 / len(others) for _ in others)]
         return [vote(zip(weights, readings, strict=True)) for readings in zip(own, *others, strict=True)]
 
 
-def _both_heads(tagging: Tagging) -> list[Span]:
+def both_heads(tagging: Tagging) -> list[Span]:
     if tagging.spans is None:
         outside = (i for i, label in enumerate(tagging.labels) if label == cnlc.OUTSIDE)
         suspected = [Span(1 - tagging.certainties[i], i, i + 1, ()) for i in outside]
