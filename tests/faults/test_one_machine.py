@@ -59,7 +59,8 @@ def test_the_driver_is_killed_in_each_step(sandbox, models, unbroken, tmp_path):
 
 
 def test_a_training_worker_and_an_actor_are_killed(sandbox, models, unbroken, tmp_path):
-    run = tmp_path / "run"
+    run = before_generation(unbroken, tmp_path)
+    shutil.rmtree(run / "models/generator")
     job = augment(sandbox, models, run)
     wait_until(lambda: has_checkpoint(run, "generator"), job=job)
     (worker,) = sandbox.processes("ray::RayTrainWorker")
