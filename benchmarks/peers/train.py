@@ -129,6 +129,6 @@ def measure(bench: Bench) -> dict[str, dict[str, Any]]:
     for key in bench.keys:
         ours, peer = contest(bench, *(partial(side, bench, key == "train_voter") for side in (Ours, Peer)))
         f1 = {"ours": ours.output["dev_f1"], "peer": peer.output["dev_f1"]}
-        held = f1["ours"] >= f1["peer"] - _TOLERANCE
+        held = 0 < f1["peer"] <= f1["ours"] + _TOLERANCE
         results[key] = result(ours, peer, TARGET, held, "tokens", dev_f1=f1, steps=ours.output["steps"])
     return results

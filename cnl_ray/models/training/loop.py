@@ -90,6 +90,7 @@ def fit(course: Course, learner: Learner, host: Host, checkpoint_seconds: int, t
                 due = now + max(checkpoint_seconds, _TRAINING_A_CHECKPOINT * (now - stepped))
         scores.append(learner.score(course.dev) if course.dev else 0.0)
         if scores[-1] == max(scores):  # a tie goes to the later epoch
+            best_unsaved.clear()  # before the next copy is made
             best_unsaved = learner.weights()
         progress |= {"epoch": epoch + 1, "batch": 0}
     save_best()
