@@ -1,7 +1,11 @@
+import os
+
 import pytest
 
 import cnl_ray
 from tests.runs import copy_run
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # on tiny models and a busy machine, threads only wait for each other
 
 
 @pytest.fixture(scope="session")

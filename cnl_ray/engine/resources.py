@@ -16,6 +16,7 @@ _INFERENCE_BYTES = 5  # a parameter
 _TRAINING_BYTES = 18
 _SMALLEST_GPU_BYTES = 16e9
 _MOST_TRAINING_THREADS = 16
+_PARAMETERS_A_THREAD = 2e6  # with fewer, threads mostly wait for each other
 _PLAIN_PARAMETERS = 1e6  # a step without a model costs about as much as one with these
 _CORES_A_GPU = 50
 _SHORT_TRAINING = 1000  # sources; with more, the small trainings end long before a large one
@@ -162,7 +163,8 @@ class Planner:
         else:
             # On CPUs, threads beat workers: workers would exchange every gradient at every step.
             fitting, number = room(nodes, 1, 0), wanted or 1
-            cpus = max((n for n in range(1, _MOST_TRAINING_THREADS + 1) if room(nodes, n, 0) >= number), default=1)
+            most = min(_MOST_TRAINING_THREADS, int(self._size(step) // _PARAMETERS_A_THREAD))
+            cpus = max((n for n in range(1, most + 1) if room(nodes, n, 0) >= number), default=1)
             workers = Workers(number, cpus, 0)
         if workers.number > fitting:
             raise InputError(f"resources.train_workers = {wanted} needs {workers}; the cluster has room for {fitting}.")

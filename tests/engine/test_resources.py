@@ -83,6 +83,10 @@ def test_a_large_cluster_has_a_pool_for_each_step_and_the_slowest_has_most():
     assert planned["generate"].number > planned["score"].number > planned["check"].number
 
 
+def test_a_tiny_model_trains_on_one_thread():
+    assert plan([LAPTOP], settings(), SMALL | {"tagger": 1e5})["train tagger"] == Workers(1, 1, 0)
+
+
 def test_little_memory_means_fewer_actors_with_more_threads():
     assert plan([Node(8, 0, 3e9)], settings(), SMALL)[FUSED] == Workers(1, 8, 0)
 

@@ -6,6 +6,7 @@ import pytest
 import ray
 
 from cnl_ray import InputError
+from cnl_ray.engine import cluster
 from cnl_ray.engine import stream as streaming
 from cnl_ray.engine.resources import Planner, Pool, Workers
 from cnl_ray.engine.stream import stream
@@ -63,7 +64,7 @@ def test_separate_pools_are_fused_where_another_job_holds_their_room(run):
     try:
         assert group.wait(30)
         pools = streaming._pools_with_room(
-            [steps[name] for name in NAMES], TwoPools(settings.resources, settings.training, {})
+            [steps[name] for name in NAMES], TwoPools(settings.resources, settings.training, {}, cluster.nodes())
         )
     finally:
         ray.util.remove_placement_group(group)

@@ -33,7 +33,7 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
         assert "Give --out a URI" in refused.output()
     assert not list(disk.iterdir())
 
-    changes = {"data__train": s3.uri("train.jsonl"), "resources__train_workers": 2, "data__shard_size": 2}
+    changes = {"data__train": s3.uri("train.jsonl"), "resources__train_workers": 2, "data__shard_size": 3}
     changes |= {"tagger__epochs": 6, "generator__epochs": 6, "tagger__grow_batch": True}
     job = nodes.submit(*job_arguments(models, s3.uri("run"), **changes))
     s3.wait_for_files("run/work/score", 4, job)

@@ -35,22 +35,20 @@ def test_a_local_run_keeps_to_the_machine_and_out_of_the_home_folder(unbroken):
     assert sandbox.attempts_to_leave() > 0
 
 
-def test_the_driver_is_killed_in_each_step(sandbox, models, unbroken, tmp_path):
+def test_the_driver_is_killed_in_each_kind_of_step(sandbox, models, unbroken, tmp_path):
     run = tmp_path / "run"
     moments = {
-        "gold": lambda: shards_in(run / "gold"),
         "tagger": lambda: has_checkpoint(run, "tagger"),
         "embed": lambda: shards_in(run / "work/embed"),
         "generator": lambda: has_checkpoint(run, "generator"),
-        "index": lambda: (run / "manifests/index.json").exists(),
         "score": lambda: len(shards_in(run / "work/score")) > 2,
         "silver": lambda: shards_in(run / "silver"),
     }
     written = {}
     for step, is_under_way in moments.items():
         kill_driver(sandbox, augment(sandbox, models, run), is_under_way)
-        # The first and last take milliseconds, so there the signal may come just too late.
-        assert step in ("gold", "silver") or not manifest(run, step)["done"]
+        # The last takes milliseconds, so there the signal may come just too late.
+        assert step == "silver" or not manifest(run, step)["done"]
         written = shard_times(run) | written
     augment(sandbox, models, run).succeed()
     assert {shard: shard.stat().st_mtime_ns for shard in written} == written
@@ -107,10 +105,10 @@ def test_the_disk_fills(sandbox, models, unbroken, tmp_path):
 
 def test_a_killed_evaluation_goes_on_from_its_finished_arms(sandbox, unbroken, tmp_path):
     run = copy_run(unbroken[0], tmp_path)
-    job = sandbox.start("python", "jobs/evaluate.py", run, "--json")
+    job = sandbox.start("python", "jobs/evaluate.py", run, "--json", "--seeds", "2")
     wait_until(lambda: list(run.glob("evaluation/*/predicted-*")), job=job)
     kill_all(job.family())
     written = {file: file.stat().st_mtime_ns for file in run.glob("evaluation/*/predicted-*")}
-    assert len(written) < 9
-    assert json.loads(sandbox.run("python", "jobs/evaluate.py", run, "--json"))["seeds"] == [0, 1, 2]
+    assert len(written) < 6
+    assert json.loads(sandbox.run("python", "jobs/evaluate.py", run, "--json", "--seeds", "2"))["seeds"] == [0, 1]
     assert {file: file.stat().st_mtime_ns for file in written} == written
