@@ -51,6 +51,7 @@ def test_a_failure_at_the_start_reaches_the_driver_with_its_cause(run):
 def test_a_stream_that_is_planned_again_before_its_first_shard_gives_its_room_back(run, finished, monkeypatch):
     changes = iter([False])
     monkeypatch.setattr(streaming, "_still_fit", lambda *_: next(changes, True))
+    monkeypatch.setattr(cluster, "has_room", lambda pools, _, asks=cluster.has_room: asks(pools, 60))
     built, dataset = [], streaming._dataset
     monkeypatch.setattr(streaming, "_dataset", lambda *given: built.append(given[1]) or dataset(*given))
     in_two_pools(run)

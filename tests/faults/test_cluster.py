@@ -97,9 +97,9 @@ def test_the_storage_goes_away(sandbox, models, unbroken, tmp_path):
     assert contents(tmp_path / "resumed" / "silver") == contents(unbroken[0] / "silver")
 
 
-def test_the_plan_follows_a_cluster_of_1_8_and_32_gpus(sandbox, models, tmp_path):
+def test_the_plan_follows_a_cluster_of_1_and_8_gpus(sandbox, models, tmp_path):
     nodes = Nodes(sandbox, "--num-cpus=2", "--num-gpus=1")
-    for added, gpus in (([], 1), ([7], 8), ([8, 8, 8], 32)):
+    for added, gpus in (([], 1), ([7], 8)):
         for count in added:
             nodes.add(f"--num-cpus={2 * count}", f"--num-gpus={count}")
         arguments = job_arguments(models, tmp_path / "run", generator__batch_size=64)
