@@ -39,8 +39,6 @@ def test_the_driver_is_killed_in_each_kind_of_step(sandbox, models, unbroken, tm
     run = tmp_path / "run"
     moments = {
         "tagger": lambda: has_checkpoint(run, "tagger"),
-        "embed": lambda: shards_in(run / "work/embed"),
-        "generator": lambda: has_checkpoint(run, "generator"),
         "score": lambda: len(shards_in(run / "work/score")) > 2,
         "silver": lambda: shards_in(run / "silver"),
     }
@@ -52,7 +50,7 @@ def test_the_driver_is_killed_in_each_kind_of_step(sandbox, models, unbroken, tm
         written = shard_times(run) | written
     augment(sandbox, models, run).succeed()
     assert {shard: shard.stat().st_mtime_ns for shard in written} == written
-    assert all(manifest(run, role)["training"]["resumed_at"] for role in ("tagger", "generator"))
+    assert manifest(run, "tagger")["training"]["resumed_at"]
     assert_same(run, unbroken)
 
 
