@@ -16,6 +16,8 @@ class CausalSteps:
 
     def __init__(self, model: Any) -> None:
         self.model = model
+        is_renamed = "cache" in inspect.signature(model.forward).parameters  # by transformers 5.27
+        self.cache_name = "cache" if is_renamed else "past_key_values"
         speed_up_linears(model, int8=False)  # these models have outliers that int8 turns into nonsense
 
     def start(self, ids: torch.Tensor, mask: torch.Tensor, rows: torch.Tensor, room: int) -> torch.Tensor:
@@ -38,11 +40,9 @@ class CausalSteps:
         return (self.mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :]
 
     def _forward(self, ids: torch.Tensor) -> torch.Tensor:
-        is_renamed = "cache" in inspect.signature(self.model.forward).parameters  # by transformers 5.27
-        name = "cache" if is_renamed else "past_key_values"
-        options = {name: self.cache, "use_cache": True, "logits_to_keep": 1}
+        options = {self.cache_name: self.cache, "use_cache": True, "logits_to_keep": 1}
         output = self.model(ids, attention_mask=self.mask, position_ids=self._positions(ids), **options)
-        self.cache = output[name]
+        self.cache = output[self.cache_name]
         return output.logits[:, -1]
 
 
