@@ -24,6 +24,7 @@ from cnl_ray.store.shards import Row
 from peers.bench import Bench
 from peers.contest import Side, Work, race, result, started
 
+TARGET = 3
 _SENTENCES = 100
 _WARM_UP = 8
 _ROUNDING = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
@@ -92,4 +93,4 @@ def measure(bench: Bench) -> dict[str, dict[str, Any]]:
             maps = [process.call("attention", row).result() for process in processes.values()]
             ties += bool(np.abs(maps[0] - maps[1]).max() <= _ROUNDING[default_dtype(bench.device)])
     counts = {"sentences": len(peer.output), "ties": ties, "different": len(unlike) - ties}
-    return {"keywords": result(ours, peer, None, len(unlike) == ties, **counts)}
+    return {"keywords": result(ours, peer, TARGET, len(unlike) == ties, **counts)}

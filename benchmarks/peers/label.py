@@ -20,6 +20,7 @@ from cnl_ray.models.taggers.tagger import Tagging
 from cnl_ray.store.shards import Row
 from peers.bench import Bench
 from peers.contest import Side, Work, contest, result
+from peers.memory import forget_peak
 
 TARGET = 2
 _SENTENCES = 400
@@ -73,12 +74,14 @@ class _Spans(Pipeline):
 
 class Peer(Ours):
     def load(self, bench: Bench) -> None:
+        committee, self.weights = self.stage.committee, self.stage.committee.weights
+        del committee.tagger.model, committee.voters
+        forget_peak()
         job, self.size = bench.job, _BATCH[bench.device.type]
         voters = [(job.folder("voters") / str(index)).path for index in range(job.settings.voter.count)]
         self.pipelines = [_Spans(AutoModelForTokenClassification, job.fine_tuned("tagger"), bench.device)]
         self.pipelines += [_Spans(AutoModel, folder, bench.device) for folder in voters]
-        self.weights = [1.0, *(1 / len(voters) for _ in voters)]
-        self.stage.committee.read = self.read
+        committee.read = self.read
 
     def read(self, sentences: Sequence[Sequence[str]]) -> list[list[Span]]:
         ordered = sorted(map(tuple, sentences), key=lambda tokens: len(self.pipelines[0].subwords.encode(tokens).ids))

@@ -1,5 +1,7 @@
 """Peak memory, without importing torch."""
 
+import ctypes
+import gc
 import resource
 import sys
 from pathlib import Path
@@ -15,4 +17,6 @@ def peak_megabytes() -> int:
 def forget_peak() -> None:
     """Starts the peak afresh, so that loading a model does not hide what using it takes. Only Linux can."""
     if sys.platform == "linux":
+        gc.collect()
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # what was freed is handed back first
         Path("/proc/self/clear_refs").write_text("5")

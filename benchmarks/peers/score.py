@@ -26,7 +26,8 @@ from peers import fluency
 from peers.bench import Bench
 from peers.contest import Side, Work, contest, race, result, started
 
-_CANDIDATES = 200
+TARGETS = {"score": 10, "score_exact": 3}
+_CANDIDATES = 500
 _TIMED = 30
 _LEAST_SPEARMAN = 0.97
 _TOLERANCE = 1e-4
@@ -107,14 +108,18 @@ def measure(bench: Bench) -> dict[str, dict[str, Any]]:
             ours, peer = race(bench, processes).values()
             singly = processes["ours"].call("score_singly").result()
         gaps = {"batched": _gap(ours.output, peer.output), "singly": _gap(singly, peer.output)}
+        gaps["batched_to_singly"] = _gap(ours.output, singly)
         held = max(gaps.values()) <= _TOLERANCE
-        results["score_exact"] = result(ours, peer, None, held, timed=len(few), largest_gap=gaps)
+        results["score_exact"] = result(ours, peer, TARGETS["score_exact"], held, timed=len(few), largest_gap=gaps)
     if "score" in bench.keys:
         dtype = scorer.model.dtype
         ours, peer = contest(bench, partial(Ours, bench, timed), partial(Peer, bench, timed, dtype))
-        spearman = float(np.nan_to_num(spearmanr(scorer.score(candidates), fluency.exact_scores(bench, candidates))[0]))
+        exact = fluency.exact_scores(bench, candidates)
+        spearman = float(np.nan_to_num(spearmanr(scorer.score(candidates), exact)[0]))
+        drift = _gap(exact[places[::3]], Peer(bench, [candidates[0]], torch.float32).score(timed[::3]))  # a stale cache
         in_int8 = any(isinstance(module, Int8Linear) for module in scorer.model.modules())
         precision = {"ours": "int8" if in_int8 else str(dtype), "peer": str(dtype)}
         figures = {"spearman": spearman, "candidates": len(candidates), "stride": stride, "precision": precision}
-        results["score"] = result(ours, peer, None, spearman >= _LEAST_SPEARMAN, timed=count, **figures)
+        held = spearman >= _LEAST_SPEARMAN and drift <= _TOLERANCE
+        results["score"] = result(ours, peer, TARGETS["score"], held, timed=count, reference_to_peer=drift, **figures)
     return results

@@ -19,7 +19,7 @@ from cnl_ray.core import metrics
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.engine.resources import Workers, zero_stage
 from cnl_ray.models.loading import training_dtype
-from cnl_ray.models.training.learner import GRADIENT_CLIP, Learner
+from cnl_ray.models.training.learner import GRADIENT_CLIP, Learner, make_optimiser
 from peers.bench import Bench
 from peers.contest import Side, Work, clock, contest, result
 
@@ -109,19 +109,14 @@ class Peer(_Training):
         )
         arguments._n_gpu = min(arguments.n_gpu, 1)  # else it spreads a batch over every GPU
         watch, numbers = _Stopwatch(), [{"batch": number} for number in range(len(batches))]
-        options = {"callbacks": [watch], "optimizers": (self.optimiser(), None)}
+        task.model.to(device)
+        optimiser = make_optimiser(task, settings.model_copy(update={"frozen_layers": 0.0}))
+        options = {"callbacks": [watch], "optimizers": (optimiser, None)}
         trainer = TaskTrainer(task.model, arguments, lambda items: items[0], numbers, **options)
         trainer.remove_callback(PrinterCallback)
         trainer.train()
         trainer.accelerator.unwrap_model(task.model, keep_fp32_wrapper=False)
         return watch.ends[-1] - watch.ends[0]
-
-    def optimiser(self) -> torch.optim.Optimizer:
-        model, settings, head = self.task.model.to(self.bench.device), self.settings, self.task.head_parameters()
-        model.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
-        body = [each for each in model.parameters() if each.requires_grad and id(each) not in set(map(id, head))]
-        groups = [{"params": body}, {"params": head, "lr": settings.head_learning_rate or settings.learning_rate}]
-        return torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
 
 
 def measure(bench: Bench) -> dict[str, dict[str, Any]]:

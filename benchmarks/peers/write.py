@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, GenerationConfig, StoppingCriteria
 
-from cnl_ray.models.batching import padded_inputs
+from cnl_ray.models.batching import padded_left
 from cnl_ray.models.generators.writer import _LONGEST, Writer, Written
 from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer
 from cnl_ray.store.shards import Row
@@ -22,6 +22,7 @@ from peers import fluency
 from peers.bench import Bench
 from peers.contest import Process, Side, Work, race, result, started
 from peers.conversion import convert
+from peers.memory import forget_peak
 
 TARGET = 1.5
 _SOURCES = 32
@@ -46,6 +47,7 @@ class _Peer(Ours):
     def load(self, bench: Bench) -> None:
         del self.writer.steps
         self.stage.writer = self
+        forget_peak()
 
     def write(self, passages: Sequence[Sequence[str]], seeds: Sequence[int]) -> list[Written]:
         self.results: dict[int, Written] = {}
@@ -75,8 +77,7 @@ class Generate(_Peer, StoppingCriteria):
 
     def sample(self, prompts: list[tuple[int, ...]], seed: int) -> None:
         torch.manual_seed(seed)
-        inputs = padded_inputs([ids[::-1] for ids in prompts], self.writer.subwords.pad, self.device)
-        self.model.generate(**{name: values.flip(1) for name, values in inputs.items()}, stopping_criteria=[self])
+        self.model.generate(**padded_left(prompts, self.writer.subwords.pad, self.device), stopping_criteria=[self])
 
     def __call__(self, input_ids: torch.Tensor, *_arguments: Any, **_options: Any) -> torch.Tensor:
         return torch.tensor([self.ends(*each) for each in enumerate(input_ids[:, -1].tolist())], device=self.device)

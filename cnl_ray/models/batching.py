@@ -31,6 +31,10 @@ def padded_inputs(
     return {"input_ids": pad(rows, value, device), "attention_mask": pad([[1] * len(row) for row in rows], 0, device)}
 
 
+def padded_left(rows: Sequence[Sequence[int]], value: int, device: torch.device) -> dict[str, torch.Tensor]:
+    return {name: values.flip(1) for name, values in padded_inputs([row[::-1] for row in rows], value, device).items()}
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in str(error)
 

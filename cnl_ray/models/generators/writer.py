@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from cnl_ray.config import WriterSettings
-from cnl_ray.models.batching import map_batches, padded_inputs, token_budget
+from cnl_ray.models.batching import map_batches, padded_left, token_budget
 from cnl_ray.models.generators.causal_steps import steps_of
 from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer
 from cnl_ray.models.subwords import Subwords
@@ -50,8 +50,7 @@ class Writer:
 
     def first_logits(self, prompts: Sequence[tuple[int, ...]]) -> torch.Tensor:
         distinct = list(dict.fromkeys(prompts))  # each is read once
-        inputs = padded_inputs([ids[::-1] for ids in distinct], self.subwords.pad, self.device)
-        ids, mask = (values.flip(1) for values in inputs.values())
+        ids, mask = padded_left(distinct, self.subwords.pad, self.device).values()
         return self.steps.start(ids, mask, self._rows(list(map(distinct.index, prompts))), _LONGEST)
 
     def _write(self, prompts: list[Prompt]) -> list[Written]:
@@ -76,6 +75,7 @@ class Writer:
                     draws, written = draws[kept], written[kept]
                     self.steps.keep(kept)
             logits = self.steps.step(written[:, length - 1])
+        self.steps.cache = None  # the actor may go on to other steps
         return [results[row] for row in range(len(prompts))]
 
     def _rows(self, rows: list[int]) -> torch.Tensor:

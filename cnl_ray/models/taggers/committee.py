@@ -22,6 +22,7 @@ class Committee:
     def __init__(self, tagger: str, voters: Sequence[str], device: torch.device) -> None:
         self.tagger, self.device = Tagger(tagger, device), device
         self.voters = [Recogniser.load(folder) for folder in voters]
+        self.weights = [1.0, *(1 / len(voters) for _ in voters)]
         for voter in self.voters:
             if voter.model.to(device, fastest_dtype(device)).encoder.config.model_type in BERTS:
                 speed_up_linears(voter.model.encoder, int8=False)
@@ -30,8 +31,7 @@ class Committee:
         own = [both_heads(tagging) for tagging in self.tagger.tag(sentences)]
         plain = [Sentence(tuple(tokens)) for tokens in sentences]
         others = [voter.spans(plain, self.device, NEGLIGIBLE) for voter in self.voters]
-        weights = [1.0, *(1 / len(others) for _ in others)]
-        return [vote(zip(weights, readings, strict=True)) for readings in zip(own, *others, strict=True)]
+        return [vote(zip(self.weights, readings, strict=True)) for readings in zip(own, *others, strict=True)]
 
 
 def both_heads(tagging: Tagging) -> list[Span]:

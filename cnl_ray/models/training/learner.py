@@ -39,7 +39,7 @@ def make_optimiser(task: Task, settings: OptimiserSettings) -> torch.optim.Optim
     body = [
         parameter for parameter in task.model.parameters() if parameter.requires_grad and id(parameter) not in in_head
     ]
-    groups = [{"params": parameters} for parameters in (body, head) if parameters]
+    groups = [{"params": body}, *([{"params": head, "lr": settings.head_learning_rate}] if head else [])]
     return torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
 
 
