@@ -1,6 +1,6 @@
 """Whether silver data makes a recogniser better, and which part of the recipe does it.
 
-    python benchmarks/quality.py --data DIR [--json] [--corpora litbank genia] [--only gold recipe ...]
+    python benchmarks/quality.py --data DIR [--json] [--corpora litbank genia gum] [--only gold recipe ...]
 
 A corpus is a folder with train-200.jsonl, train-400.jsonl, train-all.jsonl, dev.jsonl, test.jsonl and unlabelled.txt.
 The main arms are scored on test. Ablations are scored on sentences of train-all that train-400 lacks, so that choosing
@@ -11,6 +11,7 @@ import argparse
 import json
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,23 +22,29 @@ import numpy as np
 import cnl_ray
 from cnl_ray import Sentence, formats
 from cnl_ray.cli.settings import add_set_argument, overrides
-from cnl_ray.config import resolve
+from cnl_ray.config import defaults_of, read_config, resolve
 from cnl_ray.core import metrics
-from cnl_ray.core.verdict import compare
+from cnl_ray.core.filters import text_key
+from cnl_ray.core.language import detect_language
+from cnl_ray.core.seeding import rng_for
+from cnl_ray.core.verdict import compare, units_of
 from cnl_ray.engine.connection import connected
-from cnl_ray.evaluation.trials import Arm, Trials
+from cnl_ray.evaluation.suggest import suggest
+from cnl_ray.evaluation.trials import Arm, Given, Trials
 from cnl_ray.files import Location
 from cnl_ray.store import shards
+from cnl_ray.store.run import RunFolder
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 HELD_OUT = 1000  # sentences of train-all
+SUGGESTED = 100
 # The paper's choices on the recipe's models. Decoding and PLL keep their fast forms, which stages.py holds equal.
 PAPER = {
     "writer.samples": 0,
     "generator.epochs": 3,
     "generator.learning_rate": 1e-4,
     "generator.frozen_layers": 0.0,
-    "scorer.stride": 8,
+    "data.max_depth": 3,
     "generation.plain": 3,
     "generation.fused": 2,
     "check.mode": "exact",
@@ -97,7 +104,9 @@ TABLES = {"main": MAIN, "ablations": ABLATIONS}
 
 class Study:
     def __init__(self, corpus: Path, out: Path, given: dict[str, Any]) -> None:
-        self.corpus, self.out, self.given = corpus, out, given
+        self.corpus, self.out = corpus, out
+        self.judge = {key: value for key, value in given.items() if key.startswith("evaluation.")}
+        self.given = {key: value for key, value in given.items() if key not in self.judge}
         self.minutes: dict[str, float] = {}
 
     def read(self, split: str) -> list[Sentence]:
@@ -106,7 +115,7 @@ class Study:
     def settings(self, job: str) -> dict[str, Any]:
         parent, changes = JOBS[job]
         data = {"data.train": str(self.corpus / "train-200.jsonl"), "data.dev": str(self.corpus / "dev.jsonl")}
-        own = {key: str(self.corpus / value) if key.startswith("data.") else value for key, value in changes.items()}
+        own = {key: str(self.corpus / value) if key == "data.unlabelled" else value for key, value in changes.items()}
         return (self.settings(parent) if parent else data | self.given) | own
 
     def run(self, job: str) -> Path:
@@ -127,9 +136,14 @@ class Study:
         kept = (row for row in rows if row["reason"] in (None, silver.despite) and row["strategy"] != silver.without)
         return Arm("silver", gold, trials.stage_silver(map(Sentence.from_row, kept)))
 
+    def job_models(self) -> list[Given]:
+        run = RunFolder(Location.parse(self.out / "recipe"))
+        return Given.all_of(run, resolve(read_config(run.config))) if run.is_complete else []
+
     def trials(self, seeds: int) -> Trials:
-        settings = resolve(self.given)
-        steps = settings.evaluation.steps_for(len(self.read("train-200")))  # for train-400 too
+        is_in_english = detect_language(Counter(w for s in self.read("train-200") for w in s.tokens)) == "en"
+        settings = resolve(defaults_of(self.given["preset"], is_in_english) | self.given | self.judge)
+        steps = settings.evaluation.steps_for(len(self.read("train-400")))  # of every arm
         settings = settings.changed({"evaluation.steps": steps, "evaluation.seeds": seeds})
         self.out.mkdir(parents=True, exist_ok=True)
         (self.out / "run.json").touch()  # by which a worker knows that it sees the storage
@@ -139,19 +153,46 @@ class Study:
         trials, start = self.trials(seeds), len(self.read("train-400"))
         truth = self.read("test") if table == "main" else self.read("train-all")[start : start + HELD_OUT]
         wanted = {name: silver for name, silver in TABLES[table].items() if name in ("gold", *only)}
-        arms = {name: self.arm(name, silver, trials) for name, silver in wanted.items()}
-        predicted = trials.predictions(arms, trials.stage(truth), keep_models=True)
+        arms: dict[str, Any] = {name: self.arm(name, silver, trials) for name, silver in wanted.items()}
+        arms |= {arm.name: arm for arm in self.job_models() if arm.name in only} if table == "main" else {}
+        (predicted,) = trials.predictions(arms, [trials.stage(truth)], keep_models=True)
         counts = {name: np.stack([metrics.match_counts(truth, one) for one in predicted[name]]) for name in arms}
+        units = units_of([sentence.doc_id for sentence in truth])
         baselines = [name for name in ("gold", "mention_replacement", "paper", "recipe") if name in arms]
         figures = {}
         for name, arm in arms.items():
             scores = [metrics.score(truth, one) for one in predicted[name]]
             figures[name] = metrics.mean_scores(scores) | {
                 "micro_f1_by_seed": [score["micro_f1"] for score in scores],
-                "against": {other: compare(counts[name], counts[other])[:2] for other in baselines if other != name},
-                "silver_sentences": arm.extra.drawn_from if arm.extra else None,
+                "against": {
+                    other: compare(counts[name], counts[other], units)[:2] for other in baselines if other != name
+                },
+                "silver_sentences": arm.extra.drawn_from if isinstance(arm, Arm) and arm.extra else None,
             }
         return figures
+
+    def suggestions(self, seeds: int) -> dict[str, Any]:
+        """Gold with the suggested sentences, against gold with a random choice of as many words, new for each seed."""
+        gold, test = self.read("train-200"), self.read("test")
+        labels = {text_key(sentence.tokens): sentence for sentence in self.read("train-all")[400:]}
+        offered = (labels.get(text_key(each.tokens)) for each in suggest(str(self.run("unlabelled")), 2 * SUGGESTED))
+        chosen = list(filter(None, offered))[:SUGGESTED]  # a line that was split anew has no labels to look up
+        words, trials = sum(len(sentence.tokens) for sentence in chosen), self.trials(seeds)
+        arms = {}
+        for seed in range(seeds):
+            drawn = rng_for(seed, "random").sample(list(labels.values()), len(labels))
+            sizes = np.cumsum([len(sentence.tokens) for sentence in drawn])
+            for name, more in (("suggested", chosen), ("random", drawn[: np.searchsorted(sizes, words) + 1])):
+                arms[name, seed] = Arm(name, trials.stage(gold + more), seed=seed)
+        (predicted,) = trials.predictions(arms, [trials.stage(test)], keep_models=False)
+        counts = {
+            name: np.stack([metrics.match_counts(test, predicted[name, seed][0]) for seed in range(seeds)])
+            for name in ("suggested", "random")
+        }
+        found = compare(counts["suggested"], counts["random"], units_of([sentence.doc_id for sentence in test]))
+        return (
+            {name: metrics.f1(own.sum(1)).tolist() for name, own in counts.items()} | found._asdict() | {"words": words}
+        )
 
 
 def render(title: str, figures: dict[str, Any]) -> str:
@@ -166,17 +207,20 @@ def render(title: str, figures: dict[str, Any]) -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser, arms = argparse.ArgumentParser(description=__doc__.partition("\n")[0]), list(MAIN | ABLATIONS)
+    parser, arms = (
+        argparse.ArgumentParser(description=__doc__.partition("\n")[0]),
+        [*(MAIN | ABLATIONS), "tagger", "vote"],
+    )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--data", type=Path, required=True, help="a folder of corpora")
-    parser.add_argument("--corpora", nargs="+", default=["litbank", "genia"])
+    parser.add_argument("--corpora", nargs="+", default=["litbank", "genia", "gum"])
     parser.add_argument("--out", type=Path, default=CHECKOUT / "runs" / "quality")
-    parser.add_argument("--tables", nargs="+", choices=list(TABLES), default=list(TABLES))
+    parser.add_argument("--tables", nargs="+", choices=[*TABLES, "suggest"], default=list(TABLES))
     parser.add_argument("--only", nargs="+", choices=arms, default=arms, metavar="ARM", help=", ".join(arms))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--ablation-seeds", type=int, default=1)
     parser.add_argument("--preset", default="cpu")
-    add_set_argument(parser, "evaluation.model=FacebookAI/roberta-base")
+    add_set_argument(parser, "evaluation.architecture=promptner")
     return parser.parse_args()
 
 
@@ -188,6 +232,10 @@ def main() -> None:
             study = Study((arguments.data / corpus).resolve(), (arguments.out / corpus).resolve(), given)
             results[corpus] = {"job_minutes": study.minutes}
             for table in arguments.tables:
+                if table == "suggest":
+                    results[corpus][table] = study.suggestions(arguments.seeds)
+                    print(corpus, results[corpus][table], file=sys.stderr if arguments.json else None, flush=True)
+                    continue
                 seeds = arguments.seeds if table == "main" else arguments.ablation_seeds
                 results[corpus][table] = figures = study.table(table, arguments.only, seeds)
                 print(render(f"{corpus}, {table}", figures), file=sys.stderr if arguments.json else None, flush=True)

@@ -1,8 +1,8 @@
-"""How the job grows: with the corpus, the index, the sentence and the cluster.
+"""How the job grows: with the corpus, unlabelled text, the index, the sentence and the cluster.
 
-    python benchmarks/scaling.py [--json] [--only sizes vectors long_sentence nodes]
+    python benchmarks/scaling.py [--json] [--only sizes text vectors long_sentence nodes] [--lines 10000 100000]
 
-`sizes` and `nodes` use tiny models, so that what they time is the job's own machinery. `nodes` needs root.
+`sizes`, `text` and `nodes` use tiny models, so that what they time is the job's own machinery. `nodes` needs root.
 """
 
 import argparse
@@ -27,6 +27,7 @@ from peers.memory import forget_peak, peak_megabytes
 from peers.output import take_stdout
 
 import cnl_ray
+from cnl_ray import formats
 from cnl_ray.config import resolve
 from cnl_ray.core import cnlc
 from cnl_ray.core.mentions import MentionPool
@@ -73,11 +74,11 @@ def timed_job(settings: dict[str, Any], out: Path) -> dict[str, Any]:
     }
 
 
-def steady_rate(run: Path) -> float:
+def steady_rate(run: Path, step: str = "score") -> float:
     """Candidates a second, from the time when a quarter of the shards were scored."""
     import pyarrow.parquet as pq
 
-    finished = sorted((shard.stat().st_mtime, pq.read_metadata(shard).num_rows) for shard in run.glob("work/score/*"))
+    finished = sorted((shard.stat().st_mtime, pq.read_metadata(shard).num_rows) for shard in run.glob(f"work/{step}/*"))
     warm = finished[len(finished) // 4 :]
     return float(sum(rows for _, rows in warm[1:]) / (warm[-1][0] - warm[0][0]))
 
@@ -86,6 +87,51 @@ def sizes(folder: Path) -> dict[str, Any]:
     runs = {f"{n}x": in_new_process(timed_job, job_settings(folder, n), folder / f"run-{n}") for n in (1, 10, 100)}
     figures = ("ms_a_sentence", "steady_ms_a_sentence", "driver_mb")
     return runs | {"100x over 10x": {name: runs["100x"][name] / runs["10x"][name] for name in figures}}
+
+
+def text_settings(folder: Path, lines: int) -> dict[str, Any]:
+    """The default preset, with that many lines of running text: the example's sentences, no two alike."""
+    from tests import tiny
+
+    if not (models := folder / "tiny-writing").exists():
+        tiny.build_writer(tiny.build_models(models) / "llama", models / "roberta")
+    gold, rng = tiny.example("train"), random.Random(0)
+    pool, words = (
+        MentionPool(gold),
+        sorted({token for sentence in gold for token in sentence.tokens if token.islower()}),
+    )
+    with (path := folder / f"text-{lines}.txt").open("w", encoding="utf-8") as file:
+        for _ in range(lines):
+            *tokens, last = pool.vary(rng.choice(gold), rng).tokens
+            print("".join(formats.spaced(cnl_ray.Sentence((*tokens, *rng.sample(words, 2), last)))), file=file)
+    changes = tiny.tiny_recipe(models, str(models / "llama")) | {"mentions__samples": 0, "harvest__sentences": 0}
+    return dict(tiny.tiny_settings(models, data__unlabelled=str(path), **changes))
+
+
+def timed_text(settings: dict[str, Any], out: Path) -> dict[str, Any]:
+    report = cnl_ray.augment(out=out, settings=settings)["run"]
+    return {
+        "driver_mb": peak_megabytes(),
+        "step_seconds": {s["name"]: s["seconds"] for s in report["steps"] if not s["reused"]},
+    }
+
+
+def text(folder: Path, sizes: list[int]) -> dict[str, Any]:
+    """Each size runs in the folder of the one before, and so repeats only what depends on the text."""
+    in_new_process(timed_text, text_settings(folder, 100), folder / "run-text")
+    figures = {}
+    for lines in sizes:
+        settings, started = text_settings(folder, lines), time.monotonic()
+        own = in_new_process(timed_text, settings, folder / "run-text")
+        seconds = time.monotonic() - started
+        steady = steady_rate(folder / "run-text", "text-score")
+        figures[f"{lines} lines"] = {
+            "seconds": seconds,
+            "ms_a_line": 1000 * seconds / lines,
+            "steady_ms_a_line": 1000 / steady,
+        } | own
+        print(lines, figures[f"{lines} lines"], file=sys.stderr, flush=True)
+    return figures
 
 
 def vector_blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -166,10 +212,14 @@ def nodes(folder: Path) -> dict[str, Any]:
         for count in (1, 2):
             if count == 2:
                 cluster.add("--num-cpus=1")
-            out, arguments = folder / f"nodes-{count}", as_arguments(job_settings(folder, 15))
+            out, arguments = folder / f"nodes-{count}", as_arguments(job_settings(folder, 20) | {"data.shard_size": 20})
             cluster.submit("python", "jobs/augment.py", "--out", out, *arguments).succeed()
             rates.append(steady_rate(out))
-    return {"candidates_a_second": {"1 node": rates[0], "2 nodes": rates[1]}, "ratio": rates[1] / rates[0]}
+    return {
+        "shards": len(list(out.glob("work/score/*"))),
+        "candidates_a_second": {"1 node": rates[0], "2 nodes": rates[1]},
+        "ratio": rates[1] / rates[0],
+    }
 
 
 def describe(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
@@ -182,14 +232,15 @@ def describe(figures: dict[str, Any], indent: str = "") -> Iterator[str]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (sizes, vectors, long_sentence, nodes)}
+    parts: dict[str, Any] = {part.__name__: part for part in (sizes, text, vectors, long_sentence, nodes)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--lines", nargs="+", type=int, default=[10**4, 10**5, 10**6], help="the sizes of `text`")
     arguments, results = parser.parse_args(), {}
     with take_stdout() as stdout, tempfile.TemporaryDirectory() as folder:
         for name in arguments.only:
-            results[name] = in_new_process(parts[name], Path(folder))
+            results[name] = in_new_process(parts[name], Path(folder), *[arguments.lines] * (name == "text"))
             if not arguments.json:
                 print("\n".join(describe({name: results[name]})), file=stdout, flush=True)
         if arguments.json:

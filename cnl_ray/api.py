@@ -58,9 +58,16 @@ def evaluate(
 
 
 def predict(
-    model: PathOrUri, sentences: Iterable[Sentence | Sequence[str]], *, arm: str | None = None
+    model: PathOrUri,
+    sentences: Iterable[Sentence | Sequence[str]],
+    *,
+    arm: str | None = None,
+    probabilities: bool = False,
 ) -> Iterator[Sentence]:
-    """Label sentences, each a list of tokens. `model` is an evaluated run, or one of its model folders."""
+    """Label sentences, each a list of tokens. `model` is a run, or one of its model folders. It starts no Ray.
+
+    With `probabilities`, each sentence has its entities' in `Sentence.probabilities`.
+    """
     from cnl_ray.evaluation.predict import predict
 
     def as_sentence(item: Sentence | Sequence[str]) -> Sentence:
@@ -68,4 +75,4 @@ def predict(
             raise TypeError("each sentence must be a list of tokens, not a string")
         return item if isinstance(item, Sentence) else Sentence(tuple(item))
 
-    return predict(os.fspath(model), map(as_sentence, sentences), arm)
+    return predict(os.fspath(model), map(as_sentence, sentences), arm, probabilities)

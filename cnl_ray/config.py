@@ -10,9 +10,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib import resources
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+)
 
 from cnl_ray.core.eligibility import MAX_DEPTH, MAX_WORDS
 from cnl_ray.core.errors import InputError
@@ -25,17 +35,32 @@ PRESETS = tuple(sorted(file.name.removesuffix(".toml") for file in _PRESETS.iter
 # Settings that came after the first release, each with the value by which runs behaved before it.
 ADDED: dict[str, Any] = {
     "selection.fluency_cut": 0.0,
+    "selection.near_copy": 0.0,
+    "writer.prompt": "continue",
+    "voter.weigh": False,
+    "fill.samples": 0,
+    "fill.stand_in": 0,
     **{f"{role}.frozen_layers": 0.0 for role in ("tagger", "voter", "generator", "evaluation")},
     **{f"{role}.grow_batch": False for role in ("tagger", "generator")},
 }
 
 _LEAST_STEPS = 400
 _RECOGNISER_EPOCHS = 10  # over gold, where that is more steps
+_PROMPTNER_EPOCHS = 50
 _MOST_VOTER_STEPS = 4000  # a voter trains in one process, and must not outlast the tagger
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("expected an address such as http://localhost:8000/v1")
+    if "@" in parts.netloc or parts.query:
+        raise ValueError("the address takes no credentials or options; the key comes from OPENAI_API_KEY")
+    return url
 
 
 class Section(BaseModel):
@@ -95,6 +120,7 @@ class RecogniserSettings(OptimiserSettings):
 
 class VoterSettings(RecogniserSettings):
     count: NonNegativeInt = 0
+    weigh: bool = False
 
     def steps_for(self, sentences: int) -> int:
         return self.steps or min(super().steps_for(sentences), _MOST_VOTER_STEPS)
@@ -148,9 +174,19 @@ class HarvestSettings(Section):
 
 class WriterSettings(Section):
     model: Name
+    url: Annotated[str, AfterValidator(_address)] | None = None
+    prompt: Literal["auto", "continue", "instruct"] = "continue"
     samples: NonNegativeInt = 0
     top_k: PositiveInt = 40
     temperature: PositiveFloat = 1.0
+
+
+class FillSettings(Section):
+    samples: NonNegativeInt = 0
+    stand_in: NonNegativeInt = 0
+    share: Share = 0.3
+    entity_share: Share = 0.5
+    top_k: PositiveInt = 10
 
 
 class CheckSettings(Section):
@@ -169,15 +205,21 @@ class SelectionSettings(Section):
     keep_rate: Rate = 0.7
     count: NonNegativeInt = 0
     fluency_cut: Annotated[float, Field(ge=0, lt=1)] = 0.05
+    near_copy: Share = 0.0
     max_doubt: Annotated[float, Field(ge=0)] = 0.45
     rare_boost: Annotated[float, Field(ge=1)] = 1.0
     balance: bool = True
 
 
 class EvaluationSettings(RecogniserSettings):
+    architecture: Literal["span", "promptner"] = "span"
     seeds: PositiveInt = 3
     with_dev: bool = False
     keep_rates: Annotated[list[Rate], Field(min_length=1)] = [0.35, 0.5, 0.7, 1.0]
+
+    def steps_for(self, sentences: int) -> int:
+        slower = _PROMPTNER_EPOCHS * sentences // self.batch_size if self.architecture == "promptner" else 0
+        return self.steps or max(super().steps_for(sentences), slower)
 
 
 class ResourceSettings(Section):
@@ -187,6 +229,8 @@ class ResourceSettings(Section):
     cpus_per_actor: PositiveInt | None = None
     gpus_per_actor: Rate | None = None
     wait_seconds: PositiveInt | None = None
+    requests: PositiveInt = 8
+    request_seconds: PositiveInt = 120
 
 
 class Settings(Section):
@@ -205,6 +249,7 @@ class Settings(Section):
     retrieval: RetrievalSettings
     generation: GenerationSettings = GenerationSettings()
     writer: WriterSettings
+    fill: FillSettings = FillSettings()
     mentions: MentionSettings = MentionSettings()
     harvest: HarvestSettings = HarvestSettings()
     check: CheckSettings = CheckSettings()
@@ -216,7 +261,7 @@ class Settings(Section):
     @property
     def samples(self) -> int:
         """Candidates for each gold sentence, rare types aside."""
-        return self.generation.samples + self.writer.samples + self.mentions.samples
+        return self.generation.samples + self.writer.samples + self.fill.samples + self.mentions.samples
 
     def to_toml(self) -> str:
         return tomli_w.dumps(_nested({key: _storable(value) for key, value in self.flat().items()}))
@@ -280,15 +325,20 @@ def resolve(values: Mapping[str, Any]) -> Settings:
         key = ".".join(str(part) for part in found[0]["loc"][:2])
         key = key if key in _fields() else str(found[0]["loc"][0])
         cause = found[0]["msg"][0].lower() + found[0]["msg"][1:]
-        raise SettingError(key, f"setting {key} = {found[0]['input']!r}: {cause}.") from None
+        shown = _storable(found[0]["input"])
+        raise SettingError(key, f"setting {key} = {shown!r}: {cause.removeprefix('value error, ')}.") from None
 
 
-def _preset(name: object) -> dict[str, Any]:
+def defaults_of(preset: str, is_english: bool) -> dict[str, Any]:
+    return resolve({"preset": preset} | _preset(preset, is_english)).flat()
+
+
+def _preset(name: object, is_english: bool = True) -> dict[str, Any]:
     if name not in PRESETS:
         raise SettingError("preset", f"unknown preset {name!r}. Choose from {', '.join(PRESETS)}.")
-    values = flatten(tomllib.loads((_PRESETS / f"{name}.toml").read_text(encoding="utf-8")))
-    base = values.pop("extends", None)
-    return (_preset(base) if base else {}) | values
+    values = tomllib.loads((_PRESETS / f"{name}.toml").read_text(encoding="utf-8"))
+    base, others = values.pop("extends", None), values.pop("other_languages", {})
+    return (_preset(base, is_english) if base else {}) | flatten(values) | flatten({} if is_english else others)
 
 
 def _fields(section: type[BaseModel] = Settings, prefix: str = "") -> dict[str, Any]:

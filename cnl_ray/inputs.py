@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from cnl_ray import formats
 from cnl_ray.config import DataSettings
@@ -16,6 +17,9 @@ from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.store.profile import Profile
 
+Result = TypeVar("Result")
+
+MAX_TYPES = 1000  # each is a class of every span, and with its nestings some tags
 _MOST_DEV_SENTENCES = 2000
 
 
@@ -44,10 +48,13 @@ class Inputs:
             for position, sentence in enumerate(formats.read(path, self.data.format, problems=problems), 1):
                 yield sentence if sentence.id else replace(sentence, id=f"{split}-{position}")
 
-    def text(self, problems: formats.Problems | None = None) -> Iterator[Sentence]:
+    def text(
+        self, use: Callable[[list[Sentence]], Result], spread: Callable = map, problems: formats.Problems | None = None
+    ) -> Iterator[Result]:
+        """`use` on each batch of the unlabelled text."""
         if path := self.data.unlabelled:
             with _advising("--unlabelled-format", problems or self._second_reading()) as told:
-                yield from formats.read_text(path, self.data.unlabelled_format, problems=told)
+                yield from formats.map_text(use, path, self.data.unlabelled_format, told, spread)
 
     def names(self, problems: formats.Problems | None = None) -> Iterator[Sentence]:
         if path := self.data.names:
@@ -72,15 +79,22 @@ def _advising(flag: str, problems: formats.Problems) -> Iterator[formats.Problem
         problems.flag = before
 
 
-def survey(data: DataSettings, seed: int) -> Inputs:
-    inputs = Inputs(data)
-    problems = formats.Problems(data.skip_invalid)
+def survey(data: DataSettings, seed: int, quiet: bool = False) -> Inputs:
+    """Of all but the unlabelled text."""
+    inputs, seen_types = Inputs(data), set[str]()
+    problems = formats.Problems(data.skip_invalid, quiet)
     if not data.dev:
         inputs.dev_documents = _choose_dev(inputs, seed, problems)
     reasons: Counter[str | None] = Counter()
 
     def counted(sentences: Iterable[Sentence]) -> Iterator[Sentence]:
         for sentence in sentences:
+            seen_types.update(entity.type for entity in sentence.entities)
+            if len(seen_types) > MAX_TYPES:
+                raise InputError(
+                    f"{data.train}: sentence {sentence.id} passes the limit of {MAX_TYPES:,} entity types, with "
+                    f"{sentence.entities[-1].type!r}. Is the right field read as the label? See --format."
+                )
             reasons[reason := inputs.left_out(sentence)] += 1
             if reason is None:
                 inputs.profile.add(sentence)
@@ -101,22 +115,33 @@ def survey(data: DataSettings, seed: int) -> Inputs:
             f"{data.dev or data.train}: no dev sentence has an entity of a type that occurs in training, so the best "
             "epoch cannot be chosen. Give --dev a file that has some."
         )
-
-    def counted_text() -> Iterator[Sentence]:
-        for sentence in inputs.text(problems):
-            inputs.text_sentences += 1
-            yield sentence
-
-    inputs.hashes |= {"names": content_hash(inputs.names(problems)), "text": content_hash(counted_text())}
+    inputs.hashes["names"] = content_hash(inputs.names(problems))
     inputs.skipped = problems.skipped
     return inputs
 
 
+def survey_text(inputs: Inputs, spread: Callable = map) -> None:
+    hashed, problems = hashlib.sha256(), formats.Problems(inputs.data.skip_invalid)
+    for count, content in inputs.text(_counted_content, spread, problems):
+        inputs.text_sentences += count
+        hashed.update(content)
+    inputs.hashes["text"] = hashed.hexdigest()[:20]
+    inputs.skipped += problems.skipped
+
+
 def content_hash(sentences: Iterable[Sentence]) -> str:
     hashed = hashlib.sha256()
-    for s in sentences:
-        hashed.update(ascii((s.tokens, list(map(tuple, s.entities)), s.id, s.doc_id, s.spaces, s.incomplete)).encode())
+    for sentence in sentences:
+        hashed.update(_content(sentence))
     return hashed.hexdigest()[:20]
+
+
+def _counted_content(sentences: list[Sentence]) -> tuple[int, bytes]:
+    return len(sentences), b"".join(map(_content, sentences))
+
+
+def _content(s: Sentence) -> bytes:
+    return ascii((s.tokens, list(map(tuple, s.entities)), s.id, s.doc_id, s.spaces, s.incomplete)).encode()
 
 
 def _document(sentence: Sentence) -> str:

@@ -8,6 +8,7 @@ import pytest
 import cnl_ray
 import cnl_ray.recipe
 from cnl_ray.config import PRESETS, resolve
+from cnl_ray.core.eligibility import DEFAULT_JOB_DEPTH
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.engine.graph import batches
 from cnl_ray.recipe import recipe
@@ -67,7 +68,7 @@ def test_a_step_has_its_own_options_and_the_models_of_the_trainings_that_it_read
         ({"resources__actors": 3, "training__checkpoint_seconds": 5, "evaluation__seeds": 9}, set()),
         ({"selection__fluency_cut": 0.2}, {"candidates", "silver"}),
         ({"generation__top_k": 5}, {"generate", "check", "score", "candidates", "silver"}),
-        ({"voter__steps": 9}, {"voters", "write-label", "write-score", "candidates", "silver"}),
+        ({"voter__steps": 9}, {"voters", "vote", "write-label", "write-score", "candidates", "silver"}),
     ],
 )
 def test_a_change_repeats_the_steps_that_depend_on_it(change, repeated):
@@ -100,3 +101,7 @@ def test_a_new_strategy_is_one_class_and_one_line(run, models, monkeypatch):
     assert len(echoed) == report["silver"]["strategies"]["echo"]
     assert all(row["tokens"][-1] == "again" and row["pll"] < 0 for row in echoed)
     assert steps_run(cnl_ray.augment(out=run, settings=settings)) == []
+
+
+def test_check_counts_as_too_deep_what_the_default_job_leaves_out():
+    assert {resolve({"preset": name}).data.max_depth for name in ("cpu", "gpu")} == {DEFAULT_JOB_DEPTH}

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shutil
 from importlib import resources
 from pathlib import Path
 
@@ -76,6 +77,14 @@ def build_writer(folder, tokenizer_folder):
         optimiser.zero_grad()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
+    return folder
+
+
+def build_instructed(writer, folder):
+    """The writer with a chat template."""
+    shutil.copytree(writer, folder)
+    turns = "{% for m in messages %}<s>{{ m['role'] }}: {{ m['content'] }}</s>{% endfor %}"
+    (folder / "chat_template.jinja").write_text(turns + "{% if add_generation_prompt %}<s>assistant: {% endif %}")
     return folder
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoModelForTokenClassification, Pipeline
 
-from cnl_ray.core.voting import Span, vote
+from cnl_ray.core.voting import Span
 from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer
 from cnl_ray.models.subwords import Subwords
 from cnl_ray.models.taggers.committee import both_heads
@@ -74,7 +74,7 @@ class _Spans(Pipeline):
 
 class Peer(Ours):
     def load(self, bench: Bench) -> None:
-        committee, self.weights = self.stage.committee, self.stage.committee.weights
+        committee = self.stage.committee
         del committee.tagger.model, committee.voters
         forget_peak()
         job, self.size = bench.job, _BATCH[bench.device.type]
@@ -86,7 +86,7 @@ class Peer(Ours):
     def read(self, sentences: Sequence[Sequence[str]]) -> list[list[Span]]:
         ordered = sorted(map(tuple, sentences), key=lambda tokens: len(self.pipelines[0].subwords.encode(tokens).ids))
         readings = zip(*(pipeline(ordered, batch_size=self.size) for pipeline in self.pipelines), strict=True)
-        votes = dict(zip(ordered, (vote(zip(self.weights, each, strict=True)) for each in readings), strict=True))
+        votes = dict(zip(ordered, map(self.stage.committee.ballot.tally, readings), strict=True))
         return [votes[tuple(tokens)] for tokens in sentences]
 
 

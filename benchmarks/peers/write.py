@@ -44,6 +44,8 @@ class Ours(Side):
 
 
 class _Peer(Ours):
+    is_instructed = False
+
     def load(self, bench: Bench) -> None:
         del self.writer.steps
         self.stage.writer = self

@@ -13,7 +13,7 @@ from cnl_ray.core.errors import InputError, JobError
 from cnl_ray.files import without_secrets
 
 # Each is a module here with `add_arguments(parser)` and `run(arguments) -> int`, light to import.
-_COMMANDS = ("augment", "evaluate", "predict", "check", "convert", "doctor")
+_COMMANDS = ("augment", "evaluate", "predict", "suggest", "check", "convert", "doctor")
 
 
 class _Formatter(logging.Formatter):

@@ -1,7 +1,6 @@
 """Turn a gold corpus into silver training data. With no arguments, runs the embedded example."""
 
 import argparse
-import shlex
 from typing import Any
 
 from cnl_ray import api
@@ -60,6 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _plan(plan: dict[str, Any]) -> list[str]:
     lines = [f"Preset {plan['preset']}, language {plan['language']}, into {plan['out']}"]
     lines.append(f"{plan['sources']:,} source sentences give at least {plan['candidates']:,} candidates.")
+    if plan["requests"]:
+        lines.append(f"{plan['requests']:,} requests would go to the writer, less those whose answers are stored.")
     lines += ["", "Models", *(f"  {role:<18}{name}" for role, name in plan["models"].items()), "", "Workers"]
     for name, size in plan["pools"].items():
         lines.append(f"  {name:<17} {size['number']} × ({size['cpus']:g} CPU, {size['gpus']:g} GPU)")
@@ -68,6 +69,8 @@ def _plan(plan: dict[str, Any]) -> list[str]:
 
 
 def _summary(report: dict[str, Any]) -> list[str]:
+    from cnl_ray.report.next_step import next_step
+
     about, gold, silver, funnel = report["run"], report["gold"], report["silver"], report["funnel"]
     counts = [("gold sentences", gold["sentences"])]
     counts += [(f"  left out: {reason}", count) for reason, count in gold["left_out"].items()]
@@ -84,5 +87,7 @@ def _summary(report: dict[str, Any]) -> list[str]:
     lines.append(f"{'in all':<32}{about['seconds']:>8.1f} s")
     folder, mark, options = about["out"].partition("?")
     lines += ["", f"Silver data: {folder}/silver{mark}{options}", f"Report:      {folder}/report.html"]
-    test = "" if about["has_test"] else " --test PATH"
-    return [*lines, f"Did it help? cnl-ray evaluate {shlex.quote(about['out'])}{test}"]
+    if about["recogniser"]:
+        lines.append(f"Recogniser:  {folder}/models{mark}{options}, which `cnl-ray predict` takes")
+    step = next_step(report)
+    return [*lines, f"Next: {step.title.lower()}. {step.command}"]

@@ -13,7 +13,7 @@ from typing import Any
 
 from cnl_ray import formats
 from cnl_ray.cli import inputs
-from cnl_ray.core.eligibility import MAX_DEPTH, MAX_WORDS, left_out_reason
+from cnl_ray.core.eligibility import DEFAULT_JOB_DEPTH, MAX_WORDS, left_out_reason
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.statistics import CorpusStatistics
@@ -22,7 +22,7 @@ from cnl_ray.files import without_secrets
 _REASONS = {
     "no_entities": "no entities",
     "too_long": f"more than {MAX_WORDS} tokens",
-    "too_deep": f"nested more than {MAX_DEPTH} deep",
+    "too_deep": f"nested more than {DEFAULT_JOB_DEPTH} deep",
     "crossing_spans": "entities that cross",
     "incomplete_labels": "an entity that spans cannot hold",
 }
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> int:
         if reading not in examples or (sentence.entities and not examples[reading].entities):
             examples[reading] = sentence
         statistics.add(sentence)
-        reasons[left_out_reason(sentence)] += 1
+        reasons[left_out_reason(sentence, DEFAULT_JOB_DEPTH)] += 1
     usable = reasons.pop(None, 0)
     result = statistics.to_json() | {"usable": usable, "left_out": dict(reasons), "problems": problems.to_json()}
     result["readings"] = [

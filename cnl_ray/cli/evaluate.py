@@ -64,4 +64,9 @@ def _summary(result: dict[str, Any]) -> list[str]:
             f"{pair['arm']} against {pair['baseline']}: {pair['difference']:+.1f} micro F1 "
             f"(95% interval {low:+.1f} to {high:+.1f}), {pair['verdict']}"
         )
-    return [*lines, "", f"Verdict on the silver data: {result['verdict']}"]
+    return [
+        *lines,
+        "",
+        f"`cnl-ray predict` now takes: {result['best']}",
+        f"Verdict on the silver data: {result['verdict']}",
+    ]

@@ -2,7 +2,8 @@
 
 from cnl_ray.core.sentence import Sentence
 
-MAX_DEPTH = 3
+MAX_DEPTH = 3  # the paper's
+DEFAULT_JOB_DEPTH = 8
 MAX_WORDS = 128
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 
@@ -36,6 +36,7 @@ class Sentence:
     doc_id: str | None = None
     spaces: tuple[bool, ...] | None = None  # whether a space follows each token, where the file said
     incomplete: bool = False  # the file labelled something here that spans cannot hold
+    probabilities: Mapping[Entity, float] | None = field(default=None, compare=False)  # of predicted entities
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tokens", tuple(self.tokens))
@@ -56,7 +57,10 @@ class Sentence:
             "spaces": None if self.spaces is None else list(self.spaces),
             "incomplete": self.incomplete or None,
         }
-        row = {"tokens": list(self.tokens), "entities": [entity._asdict() for entity in self.entities]}
+        entities = [entity._asdict() for entity in self.entities]
+        if self.probabilities:
+            entities = [own | {"probability": self.probabilities.get(Entity(**own))} for own in entities]
+        row = {"tokens": list(self.tokens), "entities": entities}
         return row | {key: value for key, value in optional.items() if value is not None}
 
     def words(self, entity: Entity) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 import regex
@@ -14,8 +14,8 @@ _ELISION = regex.compile(r"\p{L}{1,2}['’]")
 _STOP = regex.compile(
     r"(?<=\p{L}.*?)(?:[.!?]+[\"'”’»)]*(?=\s+[^\s\p{Ll}])|[。！？]+[”」』）]*(?=[^”」』）])|(?=\n\s*\n))", regex.S
 )
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
-_UNSPACED_RUN = regex.compile(_UNSPACED.pattern + "{2,}")
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+_UNSPACED_RUN = regex.compile(UNSPACED.pattern + "{2,}")
 
 
 def _place(word: str, mark: regex.Match[str]) -> str:
@@ -48,7 +48,7 @@ class Splitter:
         glued |= {(".", "number"), (",", "number"), (":", "number"), ("'", "inside"), ("’", "inside")}
         if not words["-"] or attached["-", "inside"] * 4 > words["-"]:  # a lone hyphen is often a dash
             glued |= {("-", "inside"), ("-", "number")}
-        unspaced = [word for word in words if _UNSPACED.match(word)]
+        unspaced = [word for word in words if UNSPACED.match(word)]
         by_character = bool(unspaced) and all(len(word) == 1 for word in unspaced)
         return cls(
             frozenset(words), frozenset(glued), clitics, elisions, by_character, max(map(len, unspaced), default=0)
@@ -56,10 +56,16 @@ class Splitter:
 
     def split(self, text: str) -> list[str]:
         if self.by_character:
-            text = _UNSPACED.sub(r" \g<0> ", text)
+            text = UNSPACED.sub(r" \g<0> ", text)
         elif self.longest_unspaced:
             text = _UNSPACED_RUN.sub(self._segment, text)
         return [token for word in text.split() for token in self._split_word(word)]
+
+    def split_anew(self, tokens: Sequence[str], spaces: Sequence[bool] | None) -> list[str]:
+        """Running text that a reader has split by general rules. Text that came as tokens keeps them."""
+        if spaces and (self.longest_unspaced or not all(spaces[:-1])):
+            return self.split("".join(token + " " * space for token, space in zip(tokens, spaces, strict=True)))
+        return list(tokens)
 
     def first_sentence_end(self, text: str, starts: Callable[[str], Container[int]]) -> int | None:
         """None until a second sentence has begun.

@@ -31,6 +31,10 @@ class CorpusStatistics:
             self.nested_entities += len({entity for pair in pairs for entity in pair})
             self.nestings.update((outer.type, inner.type) for outer, inner in pairs)
 
+    def merge(self, other: CorpusStatistics) -> None:
+        for name, value in vars(other).items():
+            setattr(self, name, getattr(self, name) + value)
+
     def counting(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
         """The same sentences, each added as it passes."""
         for sentence in sentences:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cnl_ray.core import cnlc
+from cnl_ray.core import cnlc, metrics
 from cnl_ray.core.sentence import Entity, Sentence
 
 _LIKELY = 0.4  # under a half, since models that disagree on a boundary split their votes
+_SHARES = tuple(tenths / 10 for tenths in range(11))
 
 
 class Span(NamedTuple):
@@ -16,6 +17,51 @@ class Span(NamedTuple):
     start: int
     end: int
     types: tuple[str, ...]  # none where it is only suspected to be an entity
+
+    def moved(self, offset: int) -> "Span":
+        return self._replace(start=self.start + offset, end=self.end + offset)
+
+
+class Ballot(NamedTuple):
+    """How the readings of a tagger and its voters are counted."""
+
+    voter_share: float = 0.5  # of all voters together
+    threshold: float = _LIKELY
+
+    def tally(self, readings: Sequence[Iterable[Span]]) -> list[Span]:
+        tagger, *voters = readings
+        others = [(self.voter_share / len(voters), reading) for reading in voters]
+        return vote([(1 - self.voter_share if voters else 1.0, tagger), *others])
+
+    def likely(self, spans: Iterable[Span]) -> list[Span]:
+        return [span for span in spans if span.types and span.probability >= self.threshold]
+
+
+def weighed(readings: Sequence[Sequence[list[Span]]], truth: Sequence[Sentence]) -> tuple[Ballot, dict[str, float]]:
+    """The ballot whose probabilities are nearest the truth, which is steadier than the best F1; and three F1s."""
+
+    def error(ballot: Ballot) -> float:
+        total = 0.0
+        for own, sentence in zip(readings, truth, strict=True):
+            true = {(*bounds, types) for bounds, types in sentence.types_by_span().items()}
+            total += sum(span[0] ** 2 - 2 * span[0] * (span[1:] in true) for span in ballot.tally(own) if span.types)
+        return total
+
+    def f1(ballot: Ballot) -> float:
+        found = [labelled(s, ballot.likely(ballot.tally(own))) for own, s in zip(readings, truth, strict=True)]
+        return float(metrics.f1(metrics.match_counts(truth, found).sum(0)))
+
+    best = min(map(Ballot, _SHARES), key=error)
+    return best, {"tagger": f1(Ballot(0.0)), "voters": f1(Ballot(1.0)), "vote": f1(best)}
+
+
+def labelled(sentence: Sentence, spans: Sequence[Span], crossing: bool = False) -> Sentence:
+    """With the consistent ones of these spans as its entities, and their probabilities."""
+    entities = consistent(spans, crossing)
+    chances = {Entity(start, end, name): chance for chance, start, end, types in sorted(spans) for name in types}
+    return replace(
+        sentence, entities=entities, probabilities={entity: round(chances[entity], 4) for entity in entities}
+    )
 
 
 def consistent(spans: Iterable[Span], crossing: bool = False) -> tuple[Entity, ...]:
@@ -44,7 +90,7 @@ def vote(readings: Iterable[tuple[float, Iterable[Span]]]) -> list[Span]:
     return [Span(value / total, *key) for key, value in sums.items()]
 
 
-def relabel(sentence: Sentence, spans: Iterable[Span]) -> tuple[Sentence, float]:
+def relabel(sentence: Sentence, spans: Iterable[Span], threshold: float = _LIKELY) -> tuple[Sentence, float]:
     """The sentence with the likely spans that lie in its other words, and the expected mistakes an entity.
 
     Its own entities are trusted. A span that reaches out of one counts against it.
@@ -53,10 +99,10 @@ def relabel(sentence: Sentence, spans: Iterable[Span]) -> tuple[Sentence, float]
     for span in spans:
         touched = [entity for entity in known if entity.start < span.end and span.start < entity.end]
         if not touched:
-            is_kept = bool(span.types) and span.probability >= _LIKELY
+            is_kept = bool(span.types) and span.probability >= threshold
             mistakes += 1 - span.probability if is_kept else span.probability
             found += [span] * is_kept
         elif span.start < touched[0].start or span.end > touched[0].end:
             mistakes += span.probability
-    labelled = replace(sentence, entities=sentence.entities + consistent(found))
-    return labelled, mistakes / (1 + len(labelled.entities))
+    whole = replace(sentence, entities=sentence.entities + consistent(found))
+    return whole, mistakes / (1 + len(whole.entities))

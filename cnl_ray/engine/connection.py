@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 
 from cnl_ray.core.errors import JobError
 
+_ray_print = worker.print_to_stdstream
 _OBJECT_STORE_BYTES = max(200, 25 * (os.cpu_count() or 1)) * 10**6  # it holds only a few shards for each actor
 
 
@@ -59,10 +60,19 @@ def connected() -> Iterator[bool]:
 
 
 def _start(**options: Any) -> None:
-    # Ray's core prints a false alarm about restarts for every Ray Data pool.
-    level = {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
-    with _environment(level), _standard_error_muted():
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    """Ray's core prints a false alarm for every Ray Data pool. Only this process is hushed: the others keep logs."""
+    connect, level = worker.connect, {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
+    worker.connect, worker.print_to_stdstream = _environment(level)(connect), _print_to_standard_error
+    try:
+        with _standard_error_muted():
+            ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
+    finally:
+        worker.connect = connect
+
+
+def _print_to_standard_error(data: dict[str, Any], *arguments: Any, **options: Any) -> None:
+    """Ray tells of a dead worker on standard output, which is for results."""
+    _ray_print(data | {"is_err": True}, *arguments, **options)
 
 
 @contextmanager

@@ -38,7 +38,7 @@ class Step:
 
     @property
     def title(self) -> str:
-        return f"train {self.name}" if self.trains else self.name
+        return f"train {self.name}" if self.trains and self.work.models else self.name
 
     @property
     def models(self) -> dict[str, str]:
@@ -87,7 +87,8 @@ class Graph:
     def _values(self, keys: Sequence[str]) -> dict[str, Any]:
         """A model counts by its identity instead, and a newer setting only once it changes something."""
         own = {key: value for key, value in self._flat.items() if key in keys or key.partition(".")[0] in keys}
-        return {key: value for key, value in own.items() if not key.endswith(".model") and ADDED.get(key) != value}
+        counted = (key for key in own if not key.endswith(".model") and not key.startswith("resources."))
+        return {key: own[key] for key in counted if ADDED.get(key) != own[key]}
 
 
 def _options(settings: Settings, keys: Sequence[str]) -> SimpleNamespace:

@@ -28,6 +28,10 @@ class Node(NamedTuple):
     gpus: float
     memory: float
 
+    @classmethod
+    def of(cls, resources: Mapping[str, float]) -> "Node":
+        return cls(*(resources.get(name, 0) for name in ("CPU", "GPU", "memory")))
+
 
 class Workers(NamedTuple):
     number: int
@@ -79,7 +83,7 @@ class Planner:
     def _usable(self, nodes: Sequence[Node]) -> list[Node]:
         nodes = [node for node in nodes if node.cpus >= 1]
         if not nodes:
-            raise InputError("the cluster has no node with a CPU. If it scales up on demand, set resources.gpus.")
+            raise InputError("the cluster has no node with a CPU.")
         if self.asked.gpus != 0 and any(node.gpus for node in nodes):
             return _with_gpus(nodes, self.asked.gpus or math.inf)
         if self.asked.gpus_per_actor:
@@ -115,9 +119,7 @@ class Planner:
         if nodes[0].gpus and (least := max(map(self._gpu_share, groups))):
             share = next((s for s in (0.25, 0.5) if s >= least and needed <= s * _SMALLEST_GPU_BYTES), 1.0)
             gpus = asked.gpus_per_actor or share
-        # Fewer actors with more threads each, where memory would not hold one a core.
-        for_memory = max(math.ceil(node.cpus / max(1, node.memory // needed)) for node in nodes)
-        cpus = asked.cpus_per_actor or min(for_memory, int(max(node.cpus for node in nodes)))
+        cpus = asked.cpus_per_actor or threads_for(nodes, needed)
         fitting = room(nodes, cpus, gpus)
         workers = Workers(asked.actors or max(fitting, 1), cpus, gpus)
         if workers.number > fitting:
@@ -181,6 +183,12 @@ class Planner:
 
     def _gpu_share(self, steps: Sequence[Step]) -> float:
         return max(step.work.gpu_share(step, self.sources) for step in steps)
+
+
+def threads_for(nodes: Sequence[Node], needed_bytes: float) -> int:
+    """Fewer actors with more threads each, where memory would not hold one a core."""
+    for_memory = max(math.ceil(node.cpus / max(1, node.memory // needed_bytes)) for node in nodes)
+    return min(for_memory, int(max(node.cpus for node in nodes)))
 
 
 def zero_stage(training: TrainingSettings, workers: Workers) -> int:

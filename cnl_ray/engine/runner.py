@@ -5,17 +5,17 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from posixpath import relpath
 from typing import Any
 
 import ray
 
-from cnl_ray.engine import cluster
+from cnl_ray.engine import capacity
 from cnl_ray.engine.graph import Step, batches
 from cnl_ray.engine.processes import in_background
-from cnl_ray.engine.resources import Planner, Workers
+from cnl_ray.engine.resources import Planner, Pool, Workers
 from cnl_ray.engine.stream import stream
 from cnl_ray.engine.work import Map, SmallTrainings, Source, Work
 from cnl_ray.engine.worker import run_barrier, takes
@@ -61,12 +61,12 @@ class Runner:
         if issubclass(step.work, Source):
             rows = step.work(step, self.space)(self.inputs)
         else:
-            cluster.require_room(Workers(1, 1, 0), self.planner.asked)
+            capacity.require_room(Workers(1, 1, 0), self.planner.asked)
             with worker_errors(step.name):
                 rows = ray.get(ray.remote(num_cpus=1)(run_barrier).remote(step, self.space))
         self._finish(step, time.monotonic() - started, rows)
 
-    def _stream(self, steps: Sequence[Step]) -> None:
+    def _stream(self, steps: Sequence[Step], only: Pool | None = None) -> None:
         started, first = self._begin(*steps), steps[0]
         if issubclass(first.work, SmallTrainings):
             pieces = first.work.pieces(first.options)
@@ -75,7 +75,7 @@ class Runner:
             shards = [shard for shard in Work(first, self.space).shards() if takes(first, shard.name)]
             lacking = (s for s in shards if any(takes(step, s.name) and s.name not in made[step] for step in steps))
             pieces = [relpath(shard.path, self.space.root.path) for shard in lacking]
-        done = [receipt["done"] for receipt in stream(steps, pieces, self.space, self.planner)]
+        done = [receipt["done"] for receipt in stream(steps, pieces, self.space, self.planner, only=only)]
         busy = {step.name: sum(each[step.name][1] for each in done if step.name in each) + 1e-9 for step in steps}
         elapsed = time.monotonic() - started
         for step in steps:  # they overlap, so each gets its share of the time
@@ -90,12 +90,11 @@ class Runner:
             for (step,), workers in self.planner.pools(self.planner.first_nodes, steps):
                 if step not in waiting:
                     continue
-                while running and not cluster.has_room([workers], _ROOM_SECONDS):
+                while running and not capacity.has_room([workers], _ROOM_SECONDS):
                     running.pop().result()
                 if issubclass(step.work, SmallTrainings):
                     # A further actor would take the place of a training worker that restarts.
-                    asked = self.planner.asked.model_copy(update={"actors": workers.number} if running else {})
-                    replace(self, planner=replace(self.planner, asked=asked))._stream([step])
+                    self._stream([step], Pool([step], workers) if running else None)
                     continue
                 placed = threading.Event()
                 running.append(in_background(partial(self._fine_tune, step, workers, placed)))

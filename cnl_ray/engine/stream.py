@@ -4,7 +4,7 @@ import json
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -14,9 +14,8 @@ import pyarrow as pa
 import ray.data
 from tqdm import tqdm
 
-from cnl_ray.config import ResourceSettings
 from cnl_ray.core.errors import InputError, JobError
-from cnl_ray.engine import cluster
+from cnl_ray.engine import capacity, cluster
 from cnl_ray.engine.graph import Step
 from cnl_ray.engine.processes import in_background, progress_bar, worker_runtime
 from cnl_ray.engine.resources import Planner, Pool, largest_pool, room
@@ -41,8 +40,12 @@ def stream(
     space: Workspace,
     planner: Planner,
     worker: Callable[..., Worker] = Worker,
+    only: Pool | None = None,
 ) -> list[Receipt]:
-    """Takes each piece through the steps: a shard's path in the run, or for small trainings any JSON value."""
+    """Takes each piece through the steps: a shard's path in the run, or for small trainings any JSON value.
+
+    With `only`, that pool is the plan, and does not grow.
+    """
     if not pieces:
         return []
     planner = replace(planner, first_nodes=planner.first_nodes or cluster.nodes())
@@ -51,9 +54,10 @@ def stream(
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     with worker_errors(title), progress_bar(title, len(pieces), "model" if steps[0].trains else "shard") as bar:
         while waiting := [{"index": i, "piece": p, "done": {}} for i, p in enumerate(pieces) if i not in receipts]:
-            pools = _pools_with_room(steps, planner)
-            with _stopped_on_exit(_dataset(waiting, pools, space, planner.asked, worker)) as dataset:
-                reading = in_background(partial(_collect, dataset, receipts, bar))
+            pools = _pools_with_room(steps, planner, only)
+            most = only.workers.number if only else largest_pool(pools[0].workers, planner.asked)
+            dataset = _dataset(waiting, pools, space, most, worker)
+            with _running(dataset, partial(_collect, receipts, bar)) as reading:
                 while not wait([reading], _WATCH_SECONDS).done and _still_fit(pools, planner, steps):
                     pass
                 if reading.done():
@@ -63,19 +67,19 @@ def stream(
     return list(receipts.values())
 
 
-def _pools_with_room(steps: Sequence[Step], planner: Planner) -> list[Pool]:
+def _pools_with_room(steps: Sequence[Step], planner: Planner, only: Pool | None = None) -> list[Pool]:
     """Waits for a node like those that the job began with. Separate pools need all their room at once."""
-    fused = planner.fused(planner.first_nodes, steps)
-    cluster.require_room(fused.workers._replace(number=1), planner.asked)
+    fused = only or planner.fused(planner.first_nodes, steps)
+    capacity.require_room(fused.workers._replace(number=1), planner.asked)
     with suppress(InputError):  # too few nodes are left for `resources.actors`
-        pools = planner.pools(cluster.nodes(), steps)
-        if len(pools) == 1 or cluster.has_room([pool.workers for pool in pools], _WATCH_SECONDS):
+        pools = [only] if only else planner.pools(cluster.nodes(), steps)
+        if len(pools) == 1 or capacity.has_room([pool.workers for pool in pools], _WATCH_SECONDS):
             return pools
     return [fused]
 
 
 @contextmanager
-def _stopped_on_exit(dataset: ray.data.Dataset) -> Iterator[ray.data.Dataset]:
+def _running(dataset: ray.data.Dataset, read: Callable[[ray.data.Dataset], None]) -> Iterator[Future[None]]:
     """Ray Data has no public way to stop a stream, and names its executor only after the first block."""
     create, executors = dataset._create_executor, []
 
@@ -84,14 +88,17 @@ def _stopped_on_exit(dataset: ray.data.Dataset) -> Iterator[ray.data.Dataset]:
         return executors[-1]
 
     dataset._create_executor = noted
+    reading = in_background(partial(read, dataset))
     try:
-        yield dataset
+        yield reading
+        while not reading.done() and not (executors and executors[-1]._execution_started):
+            wait([reading], 0.1)  # until then it ignores a shutdown, and would go on to hold its actors
     finally:
         for executor in executors:
             executor.shutdown(force=True)
 
 
-def _collect(dataset: ray.data.Dataset, receipts: dict[int, Receipt], bar: tqdm) -> None:
+def _collect(receipts: dict[int, Receipt], bar: tqdm, dataset: ray.data.Dataset) -> None:
     for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
         for receipt in map(json.loads, block["receipt"].to_pylist()):
             if "failure" in receipt:
@@ -114,13 +121,14 @@ def _dataset(
     receipts: Sequence[Receipt],
     pools: Sequence[Pool],
     space: Workspace,
-    asked: ResourceSettings,
+    most_alone: float,
     worker: Callable[..., Worker],
 ) -> ray.data.Dataset:
     count, actors = len(receipts), sum(pool.workers.number for pool in pools)
     dataset = ray.data.from_items([{"receipt": json.dumps(each)} for each in receipts], override_num_blocks=count)
     dataset.context.enable_progress_bars = dataset.context.print_on_execution_start = False
     dataset.context.target_max_block_size = None  # a shard is never split
+    dataset.context.execution_no_progress_timeout_s = -1  # one piece may be a training of hours
     # A queued piece hides the round trip to the driver, but of a few pieces the first actor to start would take two.
     held = 2 if count >= _QUEUE_FROM * actors else 1
     dataset.context.autoscaling_config.actor_pool_util_upscaling_threshold = _GROW_FROM * held
@@ -130,7 +138,7 @@ def _dataset(
         dataset = dataset.map_batches(partial(_read, space), compute=readers, num_cpus=0, **by_block)
     for pool in pools:
         size = min(pool.workers.number, count)
-        least, most = (1, int(min(count, largest_pool(pool.workers, asked)))) if len(pools) == 1 else (size, size)
+        least, most = (1, int(min(count, most_alone))) if len(pools) == 1 else (size, size)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Ray has no other bound on restarts
             dataset = dataset.map_batches(

@@ -1,4 +1,4 @@
-"""Starts a fine-tuning on Ray Train and follows it."""
+"""Starts a fine-tuning on Ray Train, follows it, and starts it again where it broke."""
 
 import logging
 import threading
@@ -6,20 +6,23 @@ from concurrent.futures import wait
 from contextlib import suppress
 from typing import Any
 
-from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig
+from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.torch import TorchTrainer
+from tqdm import tqdm
 
 from cnl_ray.config import ResourceSettings
-from cnl_ray.engine import cluster
+from cnl_ray.engine import capacity
 from cnl_ray.engine.graph import Step
 from cnl_ray.engine.processes import in_background, progress_bar, worker_runtime
 from cnl_ray.engine.rendezvous import QuietTorchConfig
 from cnl_ray.engine.resources import Workers, zero_stage
-from cnl_ray.engine.worker_errors import worker_errors
+from cnl_ray.engine.worker_errors import cause_of, our_error, worker_errors
 from cnl_ray.engine.workspace import Workspace
+from cnl_ray.files import Location
 
-_RESTARTS = 5
-_START_ATTEMPT_SECONDS = 60  # Ray's own
+log = logging.getLogger(__name__)
+
+_RESTARTS = 5  # in a row, without getting further
 
 
 def _train(config: dict[str, Any]) -> None:
@@ -31,13 +34,36 @@ def _train(config: dict[str, Any]) -> None:
 def fine_tune(
     step: Step, space: Workspace, workers: Workers, resources: ResourceSettings, placed: threading.Event
 ) -> dict[str, Any]:
-    """Leaves a Hugging Face folder under `models/` and returns the summary. Sets `placed` once the workers train."""
-    scratch = space.scratch(step)
-    cluster.require_room(workers, resources)
+    """Leaves a Hugging Face folder under `models/` and returns the summary. Sets `placed` once the workers train.
+
+    The restarts are ours, since Ray Train has one allowance of waiting for a whole run, and one number of workers.
+    """
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
+    progress, failures, furthest = space.scratch(step) / "progress.json", 0, 0
+    with worker_errors(step.title), progress_bar(step.title, None, "step") as bar:
+        while True:
+            workers = capacity.require_room(workers, resources, or_fewer=True)
+            progress.write_status({})
+            try:
+                _follow(_trainer(step, space, workers), progress, bar, placed)
+                break
+            except TrainingFailedError as error:
+                failures, furthest = (1, bar.n) if bar.n > furthest else (failures + 1, furthest)
+                if our_error(error) or failures > _RESTARTS:
+                    raise
+                log.warning(f"{step.title} starts again from its last checkpoint, after this: {cause_of(error)}")
+    return dict((space.folder(step) / "training.json").read_json())
+
+
+def _trainer(step: Step, space: Workspace, workers: Workers) -> TorchTrainer:
+    scratch = space.scratch(step)
     training = space.training.model_copy(update={"zero_stage": zero_stage(space.training, workers)})
-    (scratch / "progress.json").write_status({})
-    trainer = TorchTrainer(
+    # Ray Train resumes a run of the same name, and a DeepSpeed checkpoint fits one layout only.
+    name = f"workers-{workers.number}-zero-{training.zero_stage}-{'gpu' if workers.gpus else 'cpu'}"
+    for entry in scratch.entries():
+        if entry.base_name.startswith("workers-") and entry.base_name != name:
+            (scratch / entry.base_name).delete()  # it would be behind, should its layout come back
+    return TorchTrainer(
         _train,
         train_loop_config={"step": step, "space": space, "training": training},
         torch_config=QuietTorchConfig(),
@@ -45,28 +71,25 @@ def fine_tune(
             num_workers=workers.number, use_gpu=bool(workers.gpus), resources_per_worker=workers.bundle
         ),
         run_config=RunConfig(
-            # Ray Train resumes a run of the same name, and a DeepSpeed checkpoint fits one layout only.
-            name=f"workers-{workers.number}-zero-{training.zero_stage}-{'gpu' if workers.gpus else 'cpu'}",
+            name=name,
             worker_runtime_env=worker_runtime(workers),
             storage_path=scratch.path,
             storage_filesystem=scratch.filesystem,
             checkpoint_config=CheckpointConfig(num_to_keep=1),
-            failure_config=FailureConfig(
-                max_failures=_RESTARTS,
-                controller_failure_limit=1 + cluster.wait_seconds(resources) // _START_ATTEMPT_SECONDS,
-            ),
+            failure_config=FailureConfig(max_failures=0, controller_failure_limit=0, max_preemption_failures=0),
         ),
     )
-    with worker_errors(step.title), progress_bar(step.title, None, "step") as bar:
-        fitting = in_background(trainer.fit)  # on the main thread it would take over Ctrl-C, and exit with 0
-        while not wait([fitting], timeout=0.5).done:
-            with suppress(OSError, KeyError, ValueError):
-                progress = (scratch / "progress.json").read_json()
-                if bar.total is None:
-                    bar.reset(progress["steps"])  # the start-up is no guide to the time left
-                    placed.set()
-                bar.update(progress["step"] - bar.n)
-        fitting.result()
-        bar.total = bar.total or 1
-        bar.update(bar.total - bar.n)
-    return dict((space.folder(step) / "training.json").read_json())
+
+
+def _follow(trainer: TorchTrainer, file: Location, bar: tqdm, placed: threading.Event) -> None:
+    fitting = in_background(trainer.fit)  # on the main thread it would take over Ctrl-C, and exit with 0
+    while not wait([fitting], timeout=0.5).done:
+        with suppress(OSError, KeyError, ValueError):
+            progress = file.read_json()
+            if bar.total != progress["steps"]:
+                bar.reset(progress["steps"])  # the start-up is no guide to the time left
+                placed.set()
+            bar.update(progress["step"] - bar.n)
+    fitting.result()
+    bar.total = bar.total or 1
+    bar.update(bar.total - bar.n)

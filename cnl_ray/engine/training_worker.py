@@ -14,7 +14,7 @@ import torch
 from cnl_ray.files import Location
 from cnl_ray.models.batching import is_out_of_memory
 from cnl_ray.models.loading import prepared
-from cnl_ray.models.training.loop import fit
+from cnl_ray.models.training.loop import PORTABLE, fit
 
 _PROGRESS_SECONDS = 2
 
@@ -31,11 +31,12 @@ def train(config: dict[str, Any]) -> None:
         training = training.model_copy(update={"accumulation": max(training.accumulation, split_file.read_json())})
     try:
         course, offered = step.work(step, space).course()
+        host = _RayHost(space.scratch(step))
+        begun = host.take_over(course.task.model)
         if course.settings.grow_batch:
-            course = course.grown(torch.distributed.get_world_size())
+            course = course.grown(host.growth)
         learner = DeepSpeedLearner(course.task, course.settings, training, device)
-        host = _RayHost(space.scratch(step) / "progress.json", learner.rank == 0)
-        summary = fit(course, learner, host, training.checkpoint_seconds, space.folder(step))
+        summary = fit(course, learner, host, training.checkpoint_seconds, space.folder(step), begun)
     except (MemoryError, RuntimeError) as error:
         if is_out_of_memory(error):
             split_file.write_json(2 * training.accumulation)
@@ -48,8 +49,22 @@ def train(config: dict[str, Any]) -> None:
 
 
 class _RayHost:
-    def __init__(self, progress: Location, is_first: bool) -> None:
-        self.progress, self.is_first, self.told = progress, is_first, -float("inf")
+    def __init__(self, scratch: Location) -> None:
+        self.progress, self.growth_file = scratch / "progress.json", scratch / "growth.json"
+        self.portable = scratch / PORTABLE
+        self.is_first, self.told = torch.distributed.get_rank() == 0, -float("inf")
+        self.growth = torch.distributed.get_world_size()
+
+    def take_over(self, model: torch.nn.Module) -> dict[str, Any] | None:
+        """The progress of workers of another number, whose weights the model gets. Adam's moments start afresh."""
+        has_own, progress = ray.train.get_checkpoint() is not None, None
+        if not has_own and self.portable.exists():
+            with self.portable.open() as file:
+                weights, progress = torch.load(file, "cpu")
+            model.load_state_dict(weights)
+        if (has_own or progress) and self.growth_file.exists():
+            self.growth = self.growth_file.read_json()  # the batches stay those that the training began with
+        return progress
 
     @contextmanager
     def restored(self) -> Iterator[Path | None]:
@@ -58,6 +73,11 @@ class _RayHost:
             yield Path(folder) if folder else None
 
     def keep(self, checkpoint: Path) -> None:
+        if self.is_first:
+            self.growth_file.write_json(self.growth)
+        if (portable := Location.parse(checkpoint / PORTABLE)).exists():
+            portable.copy_to(self.portable)
+            portable.delete()
         ray.train.report({}, checkpoint=ray.train.Checkpoint.from_directory(checkpoint))
 
     def tell(self, step: int, steps: int) -> None:

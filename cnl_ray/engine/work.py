@@ -49,6 +49,10 @@ class Work:
         """Why a model of the right kind will not do for these options and this corpus."""
         return None
 
+    @classmethod
+    def preflight(cls, options: Any, root: Location) -> None:
+        """Raises `InputError` where something else that it needs is not there."""
+
     def result(self, name: str) -> Location:
         """The folder of an earlier step that this one depends on."""
         return self.space.folder(self.step.ancestors[name])

@@ -13,22 +13,28 @@ from cnl_ray.config import Settings, read_config, resolve
 from cnl_ray.core import metrics
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
+from cnl_ray.core.near_copies import NearCopies
+from cnl_ray.core.seeding import rng_for, sample_stream
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.core.verdict import compare
-from cnl_ray.engine import cluster, gpus
+from cnl_ray.core.verdict import LEAST_SEEDS, compare, units_of
+from cnl_ray.engine import capacity, cluster, gpus
 from cnl_ray.engine.connection import connected
 from cnl_ray.engine.runner import Runner
-from cnl_ray.evaluation.trials import Arm, Data, Trials
-from cnl_ray.files import Location, without_secrets
+from cnl_ray.evaluation.trials import Arm, Data, Given, Trials
+from cnl_ray.files import without_secrets
 from cnl_ray.job import outputs
 from cnl_ray.recipe import recipe
+from cnl_ray.steps.fine_tuning import MOST_DEV_SENTENCES
 from cnl_ray.steps.select import Candidates, kept
 from cnl_ray.store import shards
-from cnl_ray.store.run import Result, RunFolder, digest
+from cnl_ray.store.run import Result, RunFolder, digest, finished_run
 
 log = logging.getLogger(__name__)
 
-_COMPARISONS = (("silver", "gold"), ("mention_replacement", "gold"), ("silver", "mention_replacement"))
+_COMPARISONS = (
+    *(("silver", "gold"), ("mention_replacement", "gold")),
+    *(("silver", baseline) for baseline in ("mention_replacement", "tagger", "vote")),
+)
 
 
 def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool, reselect: bool) -> dict[str, Any]:
@@ -46,11 +52,11 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
     if not sum(1 for _ in outputs.silver_sentences(run)):  # reads it all, so that a bad edit shows before any work
         raise InputError(f"{run.silver}: holds no sentence, so there is nothing to evaluate.")
     steps = settings.evaluation.steps_for(len(gold))
-    if settings.evaluation.seeds == 1:
-        log.warning(f"{run.root}: with one seed, the interval leaves out how much training itself varies.")
+    if settings.evaluation.seeds < LEAST_SEEDS:
+        log.warning(f"{run.root}: with fewer than {LEAST_SEEDS} seeds, no gain is credited.")
 
     with ExitStack() as stack:
-        stack.enter_context(cluster.gpus_requested(settings.resources, stack.enter_context(connected())))
+        stack.enter_context(capacity.requested(settings.resources, stack.enter_context(connected())))
         cluster.check_storage(run.root)
         gpus.check(settings.resources)
         trials = Trials(settings.changed({"evaluation.steps": steps}), run.root, stack)
@@ -63,11 +69,14 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
             outputs.save_report(run, outputs.refreshed_report(run, report["run"]))
         silver_digest, silver = digest(run.silver), trials.stage_silver(outputs.silver_sentences(run))
         gold += dev if settings.evaluation.with_dev else []
-        result = _compare_arms(trials, gold, silver, held_out) | {
+        choosing = [] if settings.evaluation.with_dev else sample_stream(dev, MOST_DEV_SENTENCES, rng_for("dev"))
+        result = _compare_arms(trials, gold, silver, Given.all_of(run, stored), held_out, choosing) | {
             "test": without_secrets(test or str(stored.data.test)),
             "test_sentences": len(held_out),
             "test_in_train": _overlap(held_out, gold, "train"),
             "test_in_silver": _overlap(held_out, outputs.silver_sentences(run), "silver"),
+            "test_near_silver": _near_overlap(held_out, outputs.silver_sentences(run)),
+            "architecture": settings.evaluation.architecture,
             "model": without_secrets(settings.evaluation.model),
             "steps": steps,
             "seeds": trials.seeds,
@@ -78,15 +87,6 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
         run.record("evaluation", gold=run.manifest("gold")["fingerprint"], silver=silver_digest, result=result)
         outputs.save_report(run, outputs.refreshed_report(run, report["run"]) | {"evaluation": result})
         return result
-
-
-def finished_run(path: str) -> RunFolder:
-    run = RunFolder(Location.parse(path))
-    if not run.is_run:
-        raise InputError(f"{path}: no cnl-ray run is there. Name the folder that `cnl-ray augment` wrote.")
-    if not run.is_complete:
-        raise InputError(f"{path}: the run is not finished. Finish it with: cnl-ray augment --config {run.config}")
-    return run
 
 
 def _test_sentences(run: RunFolder, test: str | None, format: str | None, skip_invalid: bool) -> list[Sentence]:
@@ -107,23 +107,39 @@ def _overlap(test: Iterable[Sentence], training: Iterable[Sentence], name: str) 
     return count
 
 
-def _compare_arms(trials: Trials, gold: list[Sentence], silver: Data, test: list[Sentence]) -> dict[str, Any]:
-    base = trials.stage(gold)
-    listed = (Arm("gold", base), Arm("silver", base, silver), Arm("mention_replacement", base))
-    arms = {arm.name: arm for arm in listed}
-    predicted = trials.predictions(arms, trials.stage(test), keep_models=True)
+def _near_overlap(test: Iterable[Sentence], silver: Iterable[Sentence]) -> int:
+    originals = NearCopies(sentence.tokens for sentence in test)
+    if count := len({index for sentence in silver for index in originals.copied(sentence.tokens)}):
+        log.warning(f"{count} test sentences have a copy or a near copy in the silver data, which flatters the scores.")
+    return count
+
+
+def _compare_arms(
+    trials: Trials, gold: list[Sentence], silver: Data, given: list[Given], test: list[Sentence], dev: list[Sentence]
+) -> dict[str, Any]:
+    """Without `dev`, which the arms may have learnt, the verdict chooses the best."""
+    base, units = trials.stage(gold), units_of([sentence.doc_id for sentence in test])
+    trained = (Arm("gold", base), Arm("silver", base, silver), Arm("mention_replacement", base))
+    arms: dict[str, Arm | Given] = {arm.name: arm for arm in trained} | {arm.name: arm for arm in given}
+    predicted, *on_dev = trials.predictions(arms, [trials.stage(each) for each in (test, dev) if each], True)
     counts = {name: np.stack([metrics.match_counts(test, one) for one in runs]) for name, runs in predicted.items()}
-    comparisons = []
-    for arm, baseline in _COMPARISONS:
-        difference, interval, verdict = compare(counts[arm], counts[baseline])
-        outcome = {"difference": difference, "interval": list(interval), "verdict": verdict}
-        comparisons.append({"arm": arm, "baseline": baseline} | outcome)
+    comparisons = [
+        {"arm": arm, "baseline": baseline, "difference": found[0], "interval": list(found[1]), "verdict": found[2]}
+        for arm, baseline in _COMPARISONS
+        if baseline in arms and (found := compare(counts[arm], counts[baseline], units))
+    ]
+    folders = {arm.name: f"{trials.folder(arm, trials.seeds[0])}/model" for arm in trained}
+    folders |= {arm.name: "models" if arm is given[-1] else "models/tagger" for arm in given}
+    dev_f1 = {name: _mean_scores(dev, runs)["micro_f1"] for each in on_dev for name, runs in each.items()}
+    by_verdict = "gold" if comparisons[0]["verdict"] == "hurts" else "silver"
     return {key: comparisons[0][key] for key in ("verdict", "difference", "interval")} | {
         "arms": {
-            name: _mean_scores(test, runs) | {"model": f"{trials.folder(arms[name], trials.seeds[0])}/model"}
+            name: _mean_scores(test, runs) | {"dev_micro_f1": dev_f1.get(name), "model": folders[name]}
             for name, runs in predicted.items()
         },
         "comparisons": comparisons,
+        "best": max(dev_f1, key=dev_f1.__getitem__, default=by_verdict),
+        "test_documents": None if units is None else int(units.max()) + 1,
     }
 
 
@@ -144,10 +160,10 @@ def _search_keep_rate(trials: Trials, gold: list[Sentence], dev: list[Sentence])
         for folder in map(trials.space.folder, step.rows.values()):
             if not shards.list_shards(folder):
                 raise InputError(f"{folder}: the finished candidates are gone. Run augment again to remake them.")
-        rows = (row for _, table in Candidates(step, trials.space).judged() for row in kept(table).to_pylist())
+        rows = (row for table in Candidates(step, trials.space).judged() for row in kept(table).to_pylist())
         arms[rate] = Arm("silver", base, trials.stage_silver(map(Sentence.from_row, rows)))
     rates = []
-    for rate, runs in trials.predictions(arms, trials.stage(dev), keep_models=False).items():
+    for rate, runs in trials.predictions(arms, [trials.stage(dev)], keep_models=False)[0].items():
         scores, extra = _mean_scores(dev, runs), arms[rate].extra
         size = {"keep_rate": rate, "sentences": extra.drawn_from if extra else 0}
         rates.append(size | {name: scores[name] for name in ("micro_f1", "macro_f1")})

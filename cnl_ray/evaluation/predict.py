@@ -1,51 +1,113 @@
-"""Labels new text with a model that `evaluate` saved. It runs in this process, without Ray."""
+"""Labels new text with one of a run's recognisers."""
 
 import itertools
 import logging
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
 
+from cnl_ray.config import read_config, resolve
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import Location
-from cnl_ray.models.loading import best_device
-from cnl_ray.models.taggers.recogniser import Recogniser
-from cnl_ray.models.taggers.span_head import SETTINGS_FILE
+from cnl_ray.store.models import Model
 from cnl_ray.store.run import RunFolder
 
 log = logging.getLogger(__name__)
 
-_CHUNK = 1024
+_CHUNK = 512
+_LARGE = 20 * _CHUNK  # sentences; fewer are through before workers have paid for their start
 
 
-def predict(model: str, sentences: Iterable[Sentence], arm: str | None) -> Iterator[Sentence]:
-    folder = _model_folder(Location.parse(model), arm)
-    with tempfile.TemporaryDirectory() as copy:
-        if not folder.is_local:
-            folder.copy_to(Location.parse(copy))
-        return _labelled(Recogniser.load(folder.path if folder.is_local else copy), iter(sentences))
+def predict(
+    model: str, sentences: Iterable[Sentence], arm: str | None, probabilities: bool, at_scale: bool = False
+) -> Iterator[Sentence]:
+    """In this process, without Ray. With `at_scale`, a large input goes through Ray, in the same chunks."""
+    chosen, sentences = choose(Location.parse(model), arm), iter(sentences)
+    first = list(itertools.islice(sentences, _LARGE * at_scale))
+    found = (_on_ray if len(first) == _LARGE else _here)(chosen, itertools.chain(first, sentences))
+    return found if probabilities else (replace(sentence, probabilities=None) for sentence in found)
 
 
-def _labelled(recogniser: Recogniser, sentences: Iterator[Sentence]) -> Iterator[Sentence]:
-    while chunk := list(itertools.islice(sentences, _CHUNK)):
-        yield from recogniser.predict(chunk, best_device())
+def load(model: Model, fetch: Any) -> Any:
+    from cnl_ray.models.loading import best_device
+    from cnl_ray.models.taggers.committee import Committee
+    from cnl_ray.models.taggers.stored import load_folder
+
+    first, *voters = model.local(fetch)
+    device = best_device()
+    loaded = Committee(first, voters, device, model.ballot) if model.ballot else load_folder(first, device)
+    return lambda sentences: loaded.predict(sentences, device)
 
 
-def _model_folder(place: Location, arm: str | None) -> Location:
-    if place.is_folder() and (place / SETTINGS_FILE).exists():
-        return place
-    run = RunFolder(place)
-    result = run.manifest("evaluation").get("result")
-    if not result:
-        raise InputError(f"{place}: holds no trained model. `cnl-ray evaluate` trains and saves one in a run.")
-    if not run.evaluation():
-        log.warning(f"{place}: its data changed after these models were trained. `cnl-ray evaluate` trains new ones.")
+def _here(model: Model, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    return itertools.chain.from_iterable(map(_loaded(model), _chunks(sentences)))
+
+
+def _loaded(model: Model) -> Any:
+    with tempfile.TemporaryDirectory() as copies:
+
+        def fetch(folder: Location) -> str:
+            if not folder.is_local:
+                folder.copy_to(folder := Location.parse(tempfile.mkdtemp(dir=copies)))
+            return folder.path
+
+        return load(model, fetch)
+
+
+def _on_ray(model: Model, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
+    from cnl_ray.engine.connection import connected
+    from cnl_ray.engine.serving import through_model
+
+    with connected() as may_grow:
+        label = partial(_label, model, os.urandom(6).hex())
+        for chunk in through_model(label, _chunks(sentences), model.folders, may_grow):
+            yield from chunk
+
+
+@lru_cache(maxsize=1)
+def _held(_token: str) -> list[Any]:
+    """A worker keeps the model from one chunk to the next."""
+    return []
+
+
+def _label(model: Model, token: str, chunk: list[Sentence]) -> list[Sentence]:
+    if not (held := _held(token)):
+        held.append(_loaded(model))
+    return list(held[0](chunk))
+
+
+def _chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
+    rest = iter(sentences)
+    return iter(lambda: list(itertools.islice(rest, _CHUNK)), [])
+
+
+def choose(place: Location, arm: str | None) -> Model:
+    model = Model.at(place) or _of_run(RunFolder(place), arm)
+    for folder in model.folders:
+        if not (folder / "config.json").exists():
+            raise InputError(f"{folder}: the model is gone. Delete {folder.parent}, and run its command again.")
+    return model
+
+
+def _of_run(run: RunFolder, arm: str | None) -> Model:
+    from cnl_ray.job.recogniser import job_models
+
+    own = job_models(run, resolve(read_config(run.config))) if run.is_complete else {}
+    result = run.manifest("evaluation").get("result") or {"arms": {}}
+    trained = {name: scores["model"] for name, scores in result["arms"].items() if name not in ("tagger", "vote")}
+    models = {name: Model([run.root / folder]) for name, folder in trained.items()} | own
+    if not models:
+        raise InputError(f"{run.root}: holds no trained model. A finished `cnl-ray augment` or `evaluate` leaves one.")
     if arm is None:
-        arm = "gold" if result["verdict"] == "hurts" else "silver"
-        log.info(f"Using the model of the {arm} arm (verdict: {result['verdict']}). --arm chooses another.")
-    if arm not in result["arms"]:
-        raise InputError(f"unknown arm {arm!r}. Choose from {', '.join(result['arms'])}.")
-    folder = place / str(result["arms"][arm]["model"])
-    if not (folder / SETTINGS_FILE).exists():
-        raise InputError(f"{folder}: the model is gone. Delete {folder.parent} and run `cnl-ray evaluate` again.")
-    return folder
+        arm = (result.get("best") or ("gold" if result["verdict"] == "hurts" else "silver")) if trained else None
+        arm = arm if arm in models else [*models][-1]
+        log.info(f"Using the model {arm!r}, of {', '.join(models)}. --arm chooses another.")
+    if arm not in models:
+        raise InputError(f"unknown arm {arm!r}. Choose from {', '.join(models)}.")
+    if arm in trained and not run.evaluation():
+        log.warning(f"{run.root}: its data changed after this model was trained. `cnl-ray evaluate` trains new ones.")
+    return models[arm]

@@ -2,8 +2,9 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 from cnl_ray.config import Settings
@@ -15,10 +16,14 @@ from cnl_ray.engine.graph import Graph
 from cnl_ray.engine.resources import Planner
 from cnl_ray.engine.stream import stream
 from cnl_ray.engine.work import SmallTrainings
+from cnl_ray.evaluation.predict import load
 from cnl_ray.files import Location
-from cnl_ray.job import model_sources
+from cnl_ray.job import model_sources, revisions
 from cnl_ray.job.first_release import changed_values
+from cnl_ray.job.recogniser import job_models
 from cnl_ray.store import shards
+from cnl_ray.store.models import Model
+from cnl_ray.store.run import RunFolder
 
 _RECOGNISER = "span head with a hidden layer"  # a change of the model changes this, so that arms never mix models
 
@@ -35,34 +40,57 @@ class Arm(NamedTuple):
     name: str
     gold: Data
     extra: Data | None = None
+    seed: int | None = None  # its only one
+
+
+class Given(NamedTuple):
+    """A model that the job trained."""
+
+    name: str
+    model: Model
+    key: str  # a hash of what it was made from
+
+    @classmethod
+    def all_of(cls, run: RunFolder, settings: Settings) -> list["Given"]:
+        made = [run.manifest(step).get("fingerprint") for step in ("tagger", "voters")]
+        models = job_models(run, settings).items()
+        present = [(name, m) for name, m in models if all((folder / "config.json").exists() for folder in m.folders)]
+        return [cls(name, model, fingerprint(made[: len(model.members)], model.ballot)) for name, model in present]
 
 
 class Trial(SmallTrainings):
-    """Trains model M for one arm and seed, and labels the held-out sentences with it."""
+    """Labels the held-out sentences with one model: the job's own, or model M as it trains it for an arm and a seed."""
 
     settings, place = ("evaluation",), ""
     models = {"evaluation": "encoder"}
 
     def __call__(self, trial: dict[str, Any]) -> int:
-        from cnl_ray.models.taggers.recogniser import Recogniser, recogniser_course
+        root = self.space.root
+        if "model" in trial or (root / trial["folder"] / "trained").exists():
+            own = Model([root / trial["folder"] / "model"])
+            predict = load(Model.from_json(trial["model"], root) if "model" in trial else own, self.space.fetch)
+        else:
+            predict = partial(self._trained(trial).predict, device=self.device)
+        for held_out, file in trial["predictions"].items():
+            predicted = predict(_read(root / held_out))
+            shards.write_rows((sentence.to_row() for sentence in predicted), shards.SENTENCES, root / file)
+        return 0
+
+    def _trained(self, trial: dict[str, Any]) -> Any:
+        from cnl_ray.models.taggers.recogniser import recogniser_course
+        from cnl_ray.models.taggers.stored import recogniser_class
         from cnl_ray.models.training.loop import fit_alone
 
-        root = self.space.root
+        root, options = self.space.root, self.options.evaluation
         folder, gold = root / trial["folder"], _read(root / trial["gold"])
-        if (folder / "trained").exists():
-            recogniser = Recogniser.load(self.space.fetch(folder / "model"))
-        else:
-            extra = _read(root / trial["extra"]) if trial["extra"] else []
-            extra = replaced_mentions(gold, trial["seed"]) if trial["arm"] == "mention_replacement" else extra
-            name, kept = self.space.pretrained("evaluation"), folder / "model" if trial["keep_model"] else None
-            course = recogniser_course(name, self.options.evaluation, gold, extra, trial["seed"])
-            fit_alone(course, self.space.training, folder / "checkpoint", kept)
-            recogniser = course.task
-            if kept:
-                (folder / "trained").write_bytes(b"")
-        predicted = recogniser.predict(_read(root / trial["held_out"]), self.device)
-        shards.write_rows((sentence.to_row() for sentence in predicted), shards.SENTENCES, root / trial["predictions"])
-        return len(gold)
+        extra = _read(root / trial["extra"]) if trial["extra"] else []
+        extra = replaced_mentions(gold, trial["seed"]) if trial["arm"] == "mention_replacement" else extra
+        name, kept = self.space.pretrained("evaluation"), folder / "model" if trial["keep_model"] else None
+        course = recogniser_course(name, options, gold, extra, trial["seed"], recogniser_class(options.architecture))
+        fit_alone(course, self.space.training, folder / "checkpoint", kept)
+        if kept:
+            (folder / "trained").write_bytes(b"")
+        return course.task
 
 
 class Trials:
@@ -70,12 +98,13 @@ class Trials:
         """Checks the model and the resources, and writes nothing."""
         graph = Graph(settings)
         self.settings, self.root, self.steps = settings, root, graph.leading_to(graph.add("evaluation", Trial))
-        _, self.space = stack.enter_context(model_sources.located(settings, root, self.steps))
+        _, space = stack.enter_context(model_sources.located(settings, root, self.steps))
+        self.space = revisions.pinned(space, settings, self.steps)
         sizes = model_sources.check(self.steps, settings, self.space)
         self.planner = Planner(settings.resources, settings.training, sizes, cluster.nodes())
         self.planner.pools(self.planner.first_nodes, self.steps)
         self.seeds = [settings.seed + offset for offset in range(settings.evaluation.seeds)]
-        self._identity = model_sources.identity(self.space.models["evaluation"])
+        self._identity = model_sources.identity(space.models["evaluation"])
         own = changed_values(settings.evaluation, "seeds", "keep_rates", "with_dev")
         self._recipe = (_RECOGNISER, self._identity, own, settings.training.precision)
 
@@ -100,28 +129,29 @@ class Trials:
         return f"evaluation/{arm.name}-{seed}-{key[:10]}"
 
     def predictions(
-        self, arms: Mapping[Any, Arm], held_out: Data, keep_models: bool
-    ) -> dict[Any, list[list[Sentence]]]:
-        """For each arm and seed, the held-out sentences as its model labels them."""
-        trials = {
-            (key, seed): {
-                "arm": arm.name,
-                "seed": seed,
-                "gold": arm.gold.file,
-                "extra": arm.extra and arm.extra.file,
-                "held_out": held_out.file,
-                "folder": self.folder(arm, seed),
-                "predictions": f"{self.folder(arm, seed)}/predicted-{held_out.file.rpartition('/')[2]}",
-                "keep_model": keep_models,
-            }
-            for seed in self.seeds
-            for key, arm in arms.items()
-        }
-        files = {key: self.root / str(trial["predictions"]) for key, trial in trials.items()}
-        waiting = {trial["folder"]: trial for key, trial in trials.items() if not files[key].exists()}
+        self, arms: Mapping[Any, Arm | Given], held_out: Sequence[Data], keep_models: bool
+    ) -> list[dict[Any, list[list[Sentence]]]]:
+        """For each held-out set, arm and seed, the sentences as that model labels them."""
+        trials = {key: self._trials(arm, keep_models) for key, arm in arms.items()}
+
+        def file(trial: dict[str, Any], data: Data) -> str:
+            return f"{trial['folder']}/predicted-{data.file.rpartition('/')[2]}"
+
+        waiting = {}
+        for trial in filter(None, itertools.chain(*itertools.zip_longest(*trials.values()))):  # a seed at a time
+            if lacking := {d.file: file(trial, d) for d in held_out if not (self.root / file(trial, d)).exists()}:
+                waiting[trial["folder"]] = trial | {"predictions": lacking}
+        revisions.record(self.space, self.settings)
         space = model_sources.shared(self.space, {"evaluation": self._identity}, self.steps if waiting else [])
         stream(self.steps, list(waiting.values()), space, self.planner)
-        return {key: [_read(files[key, seed]) for seed in self.seeds] for key in arms}
+        return [{key: [_read(self.root / file(t, d)) for t in own] for key, own in trials.items()} for d in held_out]
+
+    def _trials(self, arm: Arm | Given, keep_model: bool) -> list[dict[str, Any]]:
+        if isinstance(arm, Given):
+            return [{"folder": f"evaluation/{arm.name}-{arm.key[:10]}", "model": arm.model.to_json(self.root)}]
+        data = {"arm": arm.name, "gold": arm.gold.file, "extra": arm.extra and arm.extra.file, "keep_model": keep_model}
+        seeds = self.seeds if arm.seed is None else [arm.seed]
+        return [data | {"seed": seed, "folder": self.folder(arm, seed)} for seed in seeds]
 
 
 def _read(shard: Location) -> list[Sentence]:

@@ -25,11 +25,11 @@ Split = Callable[[str], list[str]]
 
 def read_text(path: str, format: str | None = None, *, problems: Problems | None = None) -> Iterator[Sentence]:
     """Stream sentences without entities, from lines of text, a field of records, or a labelled corpus."""
-    for sentence in reading.stream(path, format, problems or Problems(), _text):
+    for sentence in reading.stream(path, format, problems or Problems(), text):
         yield replace(sentence, entities=()) if sentence.entities else sentence
 
 
-def _text(source: Source) -> Iterator[Item]:
+def text(source: Source) -> Iterator[Item]:
     reader, head = reading.recognise(source), source.head
     has_labels = reader in (columns.read, three_line.read) and 9 * len(_LABELS.findall(head)) > head.count("\n")
     if reader and (has_labels or reader in (docbin.read, webanno.read)):

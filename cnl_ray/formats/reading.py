@@ -34,14 +34,8 @@ def stream(
 ) -> Iterator[Sentence]:
     """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
     skipped, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
-    check_writable((options := Options.parse(format)).name or "jsonl")
-
-    def items(told: Problems) -> Iterator[Item]:
-        for source in find_sources(path, options, told):
-            yield from attempt(source.place, evidence.with_exclusive_ends, reader, source)
-
     try:
-        for place, item in repeats.merged(items(problems), items(Problems(quiet=True))):
+        for place, item in items(path, format, problems, reader):
             try:
                 if isinstance(item, Invalid):
                     raise item
@@ -59,7 +53,21 @@ def stream(
     finally:
         problems.tell()
     if not found:
-        raise InputError(f"{without_secrets(path)}: holds no {'valid ' * (problems.skipped > skipped)}sentences.")
+        raise no_sentences(path, problems.skipped > skipped)
+
+
+def items(path: str, format: str | None, problems: Problems, reader: Reader) -> Iterator[Item]:
+    check_writable((options := Options.parse(format)).name or "jsonl")
+
+    def each(told: Problems) -> Iterator[Item]:
+        for source in find_sources(path, options, told):
+            yield from attempt(source.place, evidence.with_exclusive_ends, reader, source)
+
+    return repeats.merged(each(problems), each(Problems(quiet=True)))
+
+
+def no_sentences(path: str, has_invalid: bool) -> InputError:
+    return InputError(f"{without_secrets(path)}: holds no {'valid ' * has_invalid}sentences.")
 
 
 def recognise(source: Source) -> Reader | None:

@@ -22,7 +22,8 @@ def open_run(settings: Settings) -> tuple[RunFolder, Mapping[str, Any]]:
     root = Location.parse(settings.out) if settings.out else _default_out(train)
     cluster.check_storage(root)
     run, flat = RunFolder(root), settings.flat()
-    roles = [key.removesuffix(".model") for key in flat if key.endswith(".model") and key != "evaluation.model"]
+    elsewhere = ("evaluation.model", *["writer.model"] * bool(settings.writer.url))
+    roles = [key.removesuffix(".model") for key in flat if key.endswith(".model") and key not in elsewhere]
     folders = [f"{role}.model" for role in roles if isinstance(locate(role, settings), Location)]
     for key in (*(f"data.{name}" for name in INPUTS), *folders):
         if key in flat and _lies_in(flat[key], root):

@@ -11,8 +11,11 @@ from cnl_ray.engine.graph import Step
 from cnl_ray.store.run import RunFolder
 
 # Those runs did not record their preset's values. These are the ones that have changed since.
-_GPU = {"generation.plain": 0, "generation.fused": 0, "check.mode": "relabel", "harvest.sentences": 1000}
-_CPU = _GPU | {"generator.epochs": 3, "generator.learning_rate": 1e-4, "scorer.stride": 8}
+_BOTH = {"generation.plain": 0, "generation.fused": 0, "check.mode": "relabel", "harvest.sentences": 1000}
+_BOTH |= {"data.max_depth": 3}
+_GPU = _BOTH | {"evaluation.model": "FacebookAI/xlm-roberta-base", "evaluation.learning_rate": 5e-5}
+_CPU = _BOTH | {"generator.epochs": 3, "generator.learning_rate": 1e-4}
+_CPU |= {"evaluation.model": "sentence-transformers/all-MiniLM-L6-v2", "evaluation.learning_rate": 2e-4}
 PRESETS: dict[str, dict[str, Any]] = {"quick": {"generation.fused": 3}, "cpu": _CPU, "gpu": _GPU}
 _SCORED = {"text-score": "text-label", "write-score": "write-label", "replace-score": "replace", "score": "check"}
 

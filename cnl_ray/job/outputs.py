@@ -10,11 +10,13 @@ from cnl_ray.config import Settings
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.engine.graph import Step
 from cnl_ray.engine.resources import Pool
+from cnl_ray.engine.spread import spread
 from cnl_ray.files import without_secrets
 from cnl_ray.inputs import Inputs
-from cnl_ray.job import model_sources
+from cnl_ray.job import model_sources, recogniser, revisions
 from cnl_ray.job.choices import expected_candidates
 from cnl_ray.report import build_report, render_page
+from cnl_ray.steps.ask import Ask
 from cnl_ray.store import shards
 from cnl_ray.store.run import RunFolder
 
@@ -30,6 +32,7 @@ def describe_plan(
     return _describe(settings, steps) | {
         "sources": inputs.profile.sources,
         "candidates": expected_candidates(settings, inputs),
+        "requests": inputs.profile.sources * any(step.work is Ask for step in waiting),
         "pools": {pool.name: pool.workers._asdict() for pool in pools},
         "workers": workers | {name: workers[step] for step, name in _RELEASED_NAMES.items() if step in workers},
         "steps": {step.name: "to do" if step in waiting else "finished" for step in steps},
@@ -58,11 +61,13 @@ def write_report(
 ) -> dict[str, Any]:
     manifests = {step: manifest for step in steps if (manifest := run.manifest(step.name))}
     about = _describe(settings, steps) | dict(facts)
+    about["revisions"] = {name: at.rpartition("@")[2] for name, at in revisions.recorded(run.root).items()}
     about["steps"] = [
         {"name": step.name, "seconds": manifest["seconds"], "rows": manifest["rows"], "reused": step not in ran}
         for step, manifest in manifests.items()
     ]
     about["training"] = {step.name: facts["training"] for step, facts in manifests.items() if "training" in facts}
+    about["recogniser"] = recogniser.describe(run, settings)
     report = refreshed_report(run, about)
     report["evaluation"] = run.evaluation()
     save_report(run, report)
@@ -77,24 +82,27 @@ def write_report(
 
 
 def refreshed_report(run: RunFolder, about: dict[str, Any]) -> dict[str, Any]:
-    return build_report(
-        about, shards.read_rows(run.gold, "train"), shards.read_rows(run.candidates), shards.read_rows(run.silver)
-    )
+    candidates, silver = (shards.bundles(shards.list_shards(folder)) for folder in (run.candidates, run.silver))
+    return build_report(about, shards.read_rows(run.gold, "train"), candidates, silver, shards.rows_of, spread)
 
 
 def save_report(run: RunFolder, report: dict[str, Any]) -> None:
     run.report.write_json(report)
     (run.root / "report.html").write_bytes(render_page(report).encode())
+    recogniser.write_cards(run, report)
 
 
 def _describe(settings: Settings, steps: Sequence[Step]) -> dict[str, Any]:
+    is_served = any(step.work is Ask for step in steps)
+    served = {"writer": f"{settings.writer.model} at {settings.writer.url}"} if is_served else {}
     return {
         "out": settings.out,
         "preset": settings.preset,
         "language": settings.language,
         "seed": settings.seed,
         "has_test": bool(settings.data.test),
+        "has_text": bool(settings.data.unlabelled),
         "keep_rate": settings.selection.keep_rate,
         "count": settings.selection.count or None,
-        "models": {role: without_secrets(name) for role, name in model_sources.names(settings, steps).items()},
+        "models": {role: without_secrets(name) for role, name in model_sources.names(settings, steps).items()} | served,
     }

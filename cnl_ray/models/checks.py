@@ -15,7 +15,7 @@ from transformers import (
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.models.generators.template_codec import mask_id
-from cnl_ray.models.loading import load_tokenizer
+from cnl_ray.models.loading import load_tokenizer, pretrained
 
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 _KINDS = {
@@ -35,7 +35,7 @@ class Described(NamedTuple):
 
 def check_model(subject: str, name: str, kind: str) -> Described:
     try:
-        config = AutoConfig.from_pretrained(name)
+        config = pretrained(AutoConfig, name)
         tokenizer = load_tokenizer(name)
     except (OSError, ValueError, TypeError, HfHubHTTPError) as error:
         cause = str(error).strip().splitlines()[0]

@@ -59,16 +59,27 @@ def training_dtype(precision: str, device: torch.device) -> torch.dtype:
     return _DTYPES.get(precision) or fastest_dtype(device)
 
 
+def at_revision(name: str) -> tuple[str, str]:
+    """A hub model may be named with its revision, as `owner/name@commit`."""
+    repository, _, revision = (name, "", "") if Path(name).exists() else name.partition("@")
+    return repository, revision or "main"
+
+
+def pretrained(kind: Any, name: str, **options: Any) -> Any:
+    repository, revision = at_revision(name)
+    return kind.from_pretrained(repository, revision=revision, **options)
+
+
 def load_tokenizer(name: str) -> Any:
-    return AutoTokenizer.from_pretrained(name)
+    return pretrained(AutoTokenizer, name)
 
 
 def load_for_inference(kind: Any, name: str, device: torch.device, **options: Any) -> Any:
-    return kind.from_pretrained(name, **OWN_KERNELS | {"dtype": default_dtype(device)} | options).to(device).eval()
+    return pretrained(kind, name, **OWN_KERNELS | {"dtype": default_dtype(device)} | options).to(device).eval()
 
 
 def load_for_training(kind: Any, name: str, **options: Any) -> Any:
-    return kind.from_pretrained(name, dtype=torch.float32, **OWN_KERNELS | options)
+    return pretrained(kind, name, **OWN_KERNELS | {"dtype": torch.float32} | options)
 
 
 def save_pretrained(model: Any, tokenizer: Any, state: dict[str, torch.Tensor], folder: Path) -> None:

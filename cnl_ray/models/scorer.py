@@ -1,6 +1,6 @@
 """Fluency: pseudo-log-likelihood (PLL) under a masked language model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -36,7 +36,7 @@ class Scorer:
         tokenizer = load_tokenizer(name)
         self.subwords = Subwords(tokenizer)
         self.mask: int = tokenizer.mask_token_id
-        self.stride = stride
+        self.stride, self.longest = stride, position_limit(self.model.config)
         self.device = device
         self._masked: tuple[torch.Tensor, ...] = ()
         self._head = None
@@ -50,7 +50,7 @@ class Scorer:
             self.model.base_model.register_forward_hook(self._narrow_output)
 
     def fits(self, tokens: Sequence[str]) -> bool:
-        return len(self.subwords.encode_prose(tokens).ids) <= position_limit(self.model.config)
+        return len(self.subwords.encode_prose(tokens).ids) <= self.longest
 
     def score(self, sentences: Sequence[Sequence[str]]) -> list[float]:
         """The mean log-probability of each sentence's subwords."""
@@ -67,16 +67,19 @@ class Scorer:
             totals[copy.sentence] += value
         return [total / size for total, size in zip(totals, sizes, strict=True)]
 
-    def _score(self, batch: list[_Copy]) -> list[float]:
-        inputs = padded_inputs([copy.ids for copy in batch], self.subwords.pad, self.device)
-        pairs = [(row, position) for row, copy in enumerate(batch) for position in copy.masked]
+    def masked_logits(self, rows: Sequence[Sequence[int]], places: Sequence[Sequence[int]]) -> Iterator[torch.Tensor]:
+        """For each row's places, once they are masked: [places, vocabulary], in parts."""
+        inputs = padded_inputs(rows, self.subwords.pad, self.device)
+        pairs = [(row, place) for row, own in enumerate(places) for place in own]
         self._masked = torch.tensor(pairs, device=self.device).unbind(1)
-        truth = inputs["input_ids"][self._masked]
         inputs["input_ids"][self._masked] = self.mask
         if self._head is None:
-            logits = iter(self.model(**inputs).logits[0].split(_HEAD_ROWS))
-        else:
-            logits = map(self._head, self.model.base_model(**inputs).last_hidden_state[0].split(_HEAD_ROWS))
+            return iter(self.model(**inputs).logits[0].split(_HEAD_ROWS))
+        return map(self._head, self.model.base_model(**inputs).last_hidden_state[0].split(_HEAD_ROWS))
+
+    def _score(self, batch: list[_Copy]) -> list[float]:
+        truth = torch.tensor([copy.ids[place] for copy in batch for place in copy.masked], device=self.device)
+        logits = self.masked_logits([copy.ids for copy in batch], [copy.masked for copy in batch])
         parts = zip(logits, truth.split(_HEAD_ROWS), strict=True)
         chosen = torch.cat([part.float().log_softmax(-1).gather(1, ids[:, None])[:, 0] for part, ids in parts])
         return [float(part.sum()) for part in chosen.cpu().double().split([len(copy.masked) for copy in batch])]

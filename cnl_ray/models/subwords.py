@@ -30,11 +30,11 @@ class Subwords:
         ids, framing = framed["input_ids"], framed["special_tokens_mask"]
         self.prefix: list[int] = ids[: framing.index(0)]
         self.suffix: list[int] = ids[len(ids) - framing[::-1].index(0) :]
-        self._of_text = lru_cache(maxsize=1 << 17)(self._encode_text)
+        self.of_text = lru_cache(maxsize=1 << 17)(self._encode_text)
 
     def of_word(self, word: str) -> tuple[int, ...]:
         """At least one subword, and no special one but the unknown."""
-        return self._of_text(" " + word)
+        return self.of_text(" " + word)
 
     def encode(self, words: Sequence[str]) -> Encoded:
         return self._framed(" " + word for word in words)
@@ -45,7 +45,7 @@ class Subwords:
         SentencePiece starts every text with a space, so there the words that touch are encoded, and bounded, as one.
         """
         pieces: list[str] = []
-        attach, must_join = True, self._of_text("a") == self._of_text(" a")
+        attach, must_join = True, self.of_text("a") == self.of_text(" a")
         for word in words:
             attach = attach or bool(_ATTACHES.fullmatch(word))
             before = pieces.pop() if attach and must_join and pieces else "" if attach else " "
@@ -57,7 +57,7 @@ class Subwords:
         ids, bounds = list(self.prefix), []
         for piece in pieces:
             bounds.append(len(ids))
-            ids += self._of_text(piece)
+            ids += self.of_text(piece)
         return Encoded(ids + self.suffix, [*bounds, len(ids)])
 
     def text(self, ids: Iterable[int]) -> str:

@@ -43,6 +43,8 @@ def _weak_evidence(evaluation: dict, silver: dict) -> Iterator[str]:
                 f"Test sentences that also stand in the {data} data: {count(evaluation[key])} of "
                 f"{count(evaluation['test_sentences'])}. They flatter the scores."
             )
+    if (near := evaluation.get("test_near_silver", 0)) > evaluation["test_in_silver"]:
+        yield f"Test sentences with a copy or a near copy in the silver data: {count(near)}. They flatter the scores."
     if len(evaluation["seeds"]) == 1:
         yield "The evaluation used one seed, so its intervals leave out the luck of training."
     if evaluation["silver_sentences"] != silver["sentences"]:

@@ -38,6 +38,11 @@ class Examples:
         for name in types_in(row):
             self._by_type[reason is not None, name].add(row)
 
+    def merge(self, other: "Examples") -> None:
+        for name, theirs in vars(other).items():
+            for key, sample in theirs.items():
+                vars(self)[name][key].merge(sample)
+
     def to_json(self) -> list[dict[str, Any]]:
         chosen: dict[str, dict[str, Any]] = {}
         room = _MOST_CHARACTERS

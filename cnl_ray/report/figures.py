@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from cnl_ray.config import FORMAT_VERSION
@@ -15,8 +16,18 @@ from cnl_ray.report.funnel import Funnel
 from cnl_ray.report.wording import Wording, pair_variety
 
 
-def build_report(run: dict, gold: Iterable[dict], candidates: Iterable[dict], silver: Iterable[dict]) -> dict:
-    """The content of `report.json`. Reads each iterable once, in this order, in flat memory."""
+def build_report(
+    run: dict,
+    gold: Iterable[dict],
+    candidates: Iterable[Any],
+    silver: Iterable[Any],
+    read: Callable = iter,
+    spread: Callable = map,
+) -> dict:
+    """The content of `report.json`, in flat memory.
+
+    Candidates and silver come in parts, whose rows `read` gives. `spread` is a `map` that may count them elsewhere.
+    """
     seed = run["seed"]
 
     gold_counts, gold_wording = CorpusStatistics(), Wording(rng_for(seed, "gold"))
@@ -29,18 +40,17 @@ def build_report(run: dict, gold: Iterable[dict], candidates: Iterable[dict], si
             left_out[row["left_out"]] += 1
 
     funnel, fluency, examples = Funnel(), Fluency(), Examples(rng_for(seed, "examples"))
-    for row in candidates:
-        funnel.add(row)
-        fluency.add(row)
-        examples.add(row)
+    for outcomes, scores, sample in spread(partial(_of_candidates, read, seed), enumerate(candidates)):
+        funnel.merge(outcomes)
+        fluency.merge(scores)
+        examples.merge(sample)
 
     silver_counts, silver_wording = CorpusStatistics(), Wording(rng_for(seed, "silver"), reference=gold_wording)
     strategies: Counter[str] = Counter()
-    for row in silver:
-        sentence = Sentence.from_row(row)
-        silver_counts.add(sentence)
-        silver_wording.add(sentence)
-        strategies[row.get("strategy") or "unknown"] += 1
+    for counts, wording, own in spread(partial(_of_silver, read, seed, gold_wording), enumerate(silver)):
+        silver_counts.merge(counts)
+        silver_wording.merge(wording)
+        strategies += own
 
     return _without_nan(
         {
@@ -58,6 +68,27 @@ def build_report(run: dict, gold: Iterable[dict], candidates: Iterable[dict], si
             "evaluation": None,
         }
     )
+
+
+def _of_candidates(read: Callable, seed: int, part: tuple[int, Any]) -> tuple[Funnel, Fluency, Examples]:
+    funnel, fluency, examples = Funnel(), Fluency(), Examples(rng_for(seed, "examples", part[0]))
+    for row in read(part[1]):
+        funnel.add(row)
+        fluency.add(row)
+        examples.add(row)
+    return funnel, fluency, examples
+
+
+def _of_silver(
+    read: Callable, seed: int, gold: Wording, part: tuple[int, Any]
+) -> tuple[CorpusStatistics, Wording, Counter[str]]:
+    counts, wording, strategies = CorpusStatistics(), Wording(rng_for(seed, "silver", part[0]), gold), Counter[str]()
+    for row in read(part[1]):
+        sentence = Sentence.from_row(row)
+        counts.add(sentence)
+        wording.add(sentence)
+        strategies[row.get("strategy") or "unknown"] += 1
+    return counts, wording.detached(), strategies
 
 
 def _without_nan(value: Any) -> Any:

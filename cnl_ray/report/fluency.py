@@ -29,6 +29,12 @@ class Fluency:
             self._dropped[tick] += 1
             self._highest_dropped = max(self._highest_dropped, pll)
 
+    def merge(self, other: "Fluency") -> None:
+        self._kept += other._kept
+        self._dropped += other._dropped
+        self._lowest_kept = min(self._lowest_kept, other._lowest_kept)
+        self._highest_dropped = max(self._highest_dropped, other._highest_dropped)
+
     def to_json(self) -> dict[str, Any] | None:
         ticks = self._kept.keys() | self._dropped.keys()
         if not ticks:

@@ -4,7 +4,8 @@ _MISSING = "–"
 
 
 def arm_name(arm: str) -> str:
-    return "Gold alone" if arm == "gold" else f"Gold + {arm.replace('_', ' ')}"
+    own = {"gold": "Gold alone", "tagger": "The job’s tagger", "vote": "The job’s vote"}
+    return own.get(arm, f"Gold + {arm.replace('_', ' ')}")
 
 
 def share(part: float, whole: float) -> float | None:

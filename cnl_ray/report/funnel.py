@@ -26,6 +26,11 @@ class Funnel:
             for name in {entity.type for source in sources for entity in source.entities}:
                 self._by_type[name][reason] += 1
 
+    def merge(self, other: "Funnel") -> None:
+        for name, theirs in vars(other).items():
+            for key, outcomes in theirs.items():
+                vars(self)[name][key] += outcomes
+
     def to_json(self) -> dict[str, Any]:
         return _summary(sum(self._by_strategy.values(), Counter()))
 

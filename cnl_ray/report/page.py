@@ -10,6 +10,7 @@ import jinja2
 from cnl_ray.report import charts, formatting, reasons, spans
 from cnl_ray.report.cautions import cautions
 from cnl_ray.report.examples import types_in
+from cnl_ray.report.next_step import next_step
 
 _COLOURS = 8  # .c0 to .c7 in page.css; rarer types are grey, and every box also names its type
 
@@ -25,6 +26,7 @@ def render_page(report: dict) -> str:
         .render(
             report,
             cautions=list(cautions(report)),
+            next_step=next_step(report),
             types=types,
             colours={name: f"c{rank}" for rank, name in enumerate(types[:_COLOURS])},
             style=style,

@@ -26,6 +26,10 @@ class Sample(Generic[T]):
         keep = heapq.heappush if len(self._heap) < self._size else heapq.heappushpop
         keep(self._heap, (self._rng.random(), self._seen, item))
 
+    def merge(self, other: "Sample[T]") -> None:
+        both = [*self._heap, *((rank, self._seen + number, item) for rank, number, item in other._heap)]
+        self._heap, self._seen = sorted(both)[-self._size :], self._seen + other._seen
+
     def items(self) -> list[T]:
         return [item for _, _, item in sorted(self._heap)]
 
@@ -47,10 +51,22 @@ class Seen:
             self._keys.update(keys)
             if len(self._keys) <= self._capacity:
                 return
-            keys, self._keys, self._bitmap = self._keys, set(), bytearray(self._bits // 8 + 1)
+            keys = self._to_bitmap()
         bitmap = self._bitmap
         for place in self._places(keys):
             bitmap[place >> 3] |= 1 << (place & 7)
+
+    def merge(self, other: "Seen") -> None:
+        if other.exact:
+            return self.add(other._keys)
+        keys = self._to_bitmap() if self.exact else ()
+        np.frombuffer(self._bitmap, np.uint8)[:] |= np.frombuffer(other._bitmap, np.uint8)
+        return self.add(keys)
+
+    def _to_bitmap(self) -> set[str]:
+        """Returns the keys, which are still to enter it."""
+        keys, self._keys, self._bitmap = self._keys, set(), bytearray(self._bits // 8 + 1)
+        return keys
 
     def count_absent(self, keys: Iterable[str]) -> float:
         """How many of `keys` were never added; from a bitmap, an unbiased estimate. Call it after the last `add`."""

@@ -33,6 +33,18 @@ class Wording:
             if self._reference:
                 self._new[unit] += self._reference._seen[unit].count_absent(keys)
 
+    def merge(self, other: Wording) -> None:
+        self._sample.merge(other._sample)
+        for unit in _UNITS:
+            self._seen[unit].merge(other._seen[unit])
+            self._occurrences[unit] += other._occurrences[unit]
+            self._new[unit] += other._new[unit]
+
+    def detached(self) -> Wording:
+        """For merging into another, without the weight of its reference."""
+        self._reference = None
+        return self
+
     def sampled_pairs(self) -> list[str]:
         return [pair for pairs in self._sample.items() for pair in pairs]
 

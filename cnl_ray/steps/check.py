@@ -22,15 +22,19 @@ class Check(Map):
             return rows
         rows, results = set_aside_too_long(rows, lambda row: tagger.fits(row["tokens"]), "tagger")
         for row, tagging in zip(rows, tagger.tag([row["tokens"] for row in rows]), strict=True):
-            objection = self._objection(Sentence.from_row(row), tagging)
+            objection = self._objection(Sentence.from_row(row), tagging, self.trusted(row))
             results.append(row | {"reason": "tagger_disagrees", "detail": objection} if objection else row)
         return results
 
-    def _objection(self, sentence: Sentence, tagging: Any) -> str | None:
+    def trusted(self, row: Row) -> set[str]:
+        """The words whose labels, where they lie in an entity, need no check."""
+        return set(row["tokens"]) if self.options.check.mode != "exact" else set()
+
+    def _objection(self, sentence: Sentence, tagging: Any, trusted: set[str]) -> str | None:
         options = self.options.check
         words = zip(sentence.tokens, cnlc.encode(sentence), tagging.labels, tagging.certainties, strict=True)
         for token, label, guess, certainty in words:
-            if guess != label and (label == cnlc.OUTSIDE or options.mode == "exact"):
+            if guess != label and (label == cnlc.OUTSIDE or token not in trusted):
                 return f"“{token}” is tagged {guess}, not {label}"
             if label == cnlc.OUTSIDE and certainty < options.min_confidence:
                 return f"“{token}” may be in an entity (probability {1 - certainty:.2f})"

@@ -7,16 +7,18 @@ from cnl_ray.core.filters import text_key
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.value import samples_for
-from cnl_ray.engine.work import Map
+from cnl_ray.engine.work import Map, Work
 from cnl_ray.store.profile import Profile
 from cnl_ray.store.shards import Row
 
 
-class Drafting(Map):
+class _WithProfile(Work):
     @cached_property
     def profile(self) -> Profile:
         return Profile.load(self.result("gold"))
 
+
+class Drafting(_WithProfile, Map):
     def holding(self, row: Row, sentence: Sentence) -> Row:
         """The candidate with this sentence, and the few numbers that selection reads of it."""
         rarest = min((self.profile.types[entity.type], entity.type) for entity in sentence.entities)[1]
@@ -30,7 +32,7 @@ class Drafting(Map):
         }
 
 
-class Sampling(Drafting):
+class Sampler(_WithProfile):
     """Makes several candidates of each source."""
 
     strategy: str
@@ -40,6 +42,8 @@ class Sampling(Drafting):
         sources: Row = {"sources": [source | {"keywords": []}]}
         return [provenance(source, f"{self.strategy}-{sample}", self.strategy) | sources for sample in range(count)]
 
+
+class Sampling(Sampler, Drafting):
     def carry(self, rejected: Row) -> Row:
         return self.drafts(rejected, 1)[0] | outcome(rejected)
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cnl_ray.models.training.loop import Course
     from cnl_ray.models.training.task import Example, Task
 
-_MOST_DEV_SENTENCES = 2000
+MOST_DEV_SENTENCES = 2000
 
 
 def sample_rows(work: Work, role: str, split: str, most: int) -> list[Row]:
@@ -32,7 +32,7 @@ class FineTuning(Training):
         (role,), seed = self.models, self.options.seed
         own = getattr(self.options, role)
         rows = sample_rows(self, role, "train", own.max_sentences)
-        dev = [made for row in sample_rows(self, role, "dev", _MOST_DEV_SENTENCES) if (made := example(row, 0))]
+        dev = [made for row in sample_rows(self, role, "dev", MOST_DEV_SENTENCES) if (made := example(row, 0))]
 
         def batches(epoch: int) -> list[list[Example]]:
             if not (examples := [made for row in rows if (made := example(row, epoch))]):

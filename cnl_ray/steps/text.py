@@ -1,34 +1,49 @@
 """The user's unlabelled text, as candidates that have no labels yet."""
 
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
+from cnl_ray.engine.spread import spread
 from cnl_ray.engine.work import Source
 from cnl_ray.inputs import Inputs
 from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
 
 
 class Text(Source):
     inputs = ("text",)
 
     def __call__(self, inputs: Inputs) -> int:
-        splitter, size = Splitter.learn(inputs.profile.words), inputs.data.shard_size
+        drafts = partial(_drafts, Splitter.learn(inputs.profile.words), inputs.data.max_words)
+        size, held, written = shards.shard_size(inputs.text_sentences, inputs.data.shard_size), [], 0
+        for table in inputs.text(drafts, spread):
+            held.append(table)
+            while sum(map(len, held)) >= min(size, inputs.text_sentences - written) > 0:
+                whole = pa.concat_tables(held)
+                if not (shard := self.folder / shards.shard_name("train", written // size)).exists():
+                    shards.write_table(_numbered(whole[:size], written), shard)
+                held, written = [whole[size:]], written + min(size, len(whole))
+        return written
 
-        def row(position: int, sentence: Sentence) -> Row:
-            tokens, spaces = list(sentence.tokens), sentence.spaces
-            if spaces and (splitter.longest_unspaced or not all(spaces[:-1])):  # running text: split like gold
-                tokens = splitter.split(
-                    "".join(token + " " * space for token, space in zip(tokens, spaces, strict=True))
-                )
-            return {
-                "id": f"silver-text-{position}",
-                "tokens": tokens,
-                "entities": [],
-                "source_id": sentence.id or f"text-{position}",
-                "strategy": "unlabelled",
-                "reason": "too_long" if len(tokens) > inputs.data.max_words else None,
-            }
 
-        rows = (row(position, sentence) for position, sentence in enumerate(inputs.text(), 1))
-        size = shards.shard_size(inputs.text_sentences, size)
-        return shards.write_split(rows, shards.DRAFTS, self.folder, "train", size)
+def _drafts(splitter: Splitter, max_words: int, sentences: list[Sentence]) -> pa.Table:
+    rows = []
+    for sentence in sentences:
+        tokens = splitter.split_anew(sentence.tokens, sentence.spaces)
+        reason = "too_long" if len(tokens) > max_words else None
+        rows.append(
+            {"tokens": tokens, "entities": [], "source_id": sentence.id, "strategy": "unlabelled", "reason": reason}
+        )
+    return pa.Table.from_pylist(rows, shards.DRAFTS)
+
+
+def _numbered(table: pa.Table, before: int) -> pa.Table:
+    positions = pa.array(np.arange(before + 1, before + 1 + len(table))).cast(pa.string())
+    ids, names = (pc.binary_join_element_wise(prefix, positions, "") for prefix in ("silver-text-", "text-"))
+    for name, column in (("id", ids), ("source_id", pc.coalesce(table["source_id"], names))):
+        table = table.set_column(table.column_names.index(name), name, column)
+    return table.combine_chunks()

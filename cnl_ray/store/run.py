@@ -13,6 +13,7 @@ from cnl_ray.config import FORMAT_VERSION
 from cnl_ray.core.errors import InputError
 from cnl_ray.files import Location
 from cnl_ray.store.claim import Claim
+from cnl_ray.store.shards import list_shards
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,9 @@ class RunFolder:
         self.root = root
         self.gold = root / "gold"
         self.test = root / "work" / "test"
+        self.labelled_text = root / "work" / "text-label"
+        self.vote = root / "work" / "vote"
+        self.models = root / "models"
         self.silver = root / "silver"
         self.candidates = root / "candidates"
         self.export = root / "export"
@@ -85,6 +89,9 @@ class RunFolder:
         stored = self.manifest("evaluation")
         current = stored and stored["gold"] == self.manifest("gold").get("fingerprint")
         return dict(stored["result"]) if current and stored["silver"] == digest(self.silver) else None
+
+    def held_out_shards(self) -> list[Location]:
+        return list_shards(self.gold, "dev") + list_shards(self.test)
 
     def record(self, name: str, **facts: Any) -> None:
         self._confirm()
@@ -154,6 +161,15 @@ class RunFolder:
                 f"{FORMAT_VERSION}. Upgrade cnl-ray."
             )
         return marker
+
+
+def finished_run(path: str) -> RunFolder:
+    run = RunFolder(Location.parse(path))
+    if not run.is_run:
+        raise InputError(f"{path}: no cnl-ray run is there. Name the folder that `cnl-ray augment` wrote.")
+    if not run.is_complete:
+        raise InputError(f"{path}: the run is not finished. Finish it with: cnl-ray augment --config {run.config}")
+    return run
 
 
 def digest(folder: Location) -> str:

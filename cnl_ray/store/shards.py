@@ -16,6 +16,7 @@ from cnl_ray.files import Location
 Row: TypeAlias = dict[str, Any]
 VERSION_KEY = b"cnl_ray.format_version"
 
+_BUNDLE_BYTES = 1_000_000  # some ten thousand rows
 _TEXT = pa.string()
 _ENTITY = pa.struct([("start", pa.int32()), ("end", pa.int32()), ("type", _TEXT)])
 _SENTENCE = [("id", _TEXT), ("tokens", pa.list_(_TEXT)), ("entities", pa.list_(_ENTITY))]
@@ -67,6 +68,18 @@ def shard_size(count: int, asked: int | None) -> int:
 def list_shards(folder: Location, split: str = "") -> list[Location]:
     shards = [file for file in folder.files(".parquet") if file.name.startswith(split)]
     return sorted(shards, key=lambda shard: (len(shard.name), shard.name))
+
+
+def bundles(files: Iterable[Location]) -> list[list[Location]]:
+    """Neighbours, in bundles that are each worth a task. A small run is one bundle."""
+    found, size = list[list[Location]](), _BUNDLE_BYTES
+    for file in files:
+        if size >= _BUNDLE_BYTES:
+            found.append([])
+            size = 0
+        found[-1].append(file)
+        size += file.info().size
+    return found
 
 
 def write_table(table: pa.Table, shard: Location) -> None:
@@ -125,5 +138,9 @@ def count_rows(shard: Location) -> int:
 
 def read_rows(folder: Location, split: str = "", columns: list[str] | None = None) -> Iterator[Row]:
     """Streams a folder's rows, a shard at a time."""
-    for shard in list_shards(folder, split):
+    return rows_of(list_shards(folder, split), columns)
+
+
+def rows_of(files: Iterable[Location], columns: list[str] | None = None) -> Iterator[Row]:
+    for shard in files:
         yield from read_table(shard, columns).to_pylist()

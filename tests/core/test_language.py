@@ -13,7 +13,9 @@ GERMAN = "Die Stadt hat eine neue Brücke , über die sich nicht nur der Bürger
     [
         (ENGLISH, "en"),
         (GERMAN, "de"),
-        ("the with which und nicht zwischen", None),
+        ("Regeringen vil bygge en ny bro mellem øerne , men borgmesteren siger , at det bliver meget dyrt", "da"),
+        ("Правительство построит новый мост через реку , но мэр города говорит , что это дорого", "ru"),
+        (" ".join("听说北京大学今天开学了我们知道上海的图书馆很大"), "zh"),
         ("kinase IL-2 NFkB", None),
         ("", None),
     ],

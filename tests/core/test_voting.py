@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from cnl_ray.core import cnlc
 from cnl_ray.core.sentence import Entity, Sentence
-from cnl_ray.core.voting import Span, relabel, spans_of, vote
+from cnl_ray.core.voting import Span, relabel, spans_of, vote, weighed
 from tests.core.sentences import quick, sentence, sentences
 
 GIVEN = sentence("the old king met a priest of Rome", (0, 3, "PER"))
@@ -58,3 +58,12 @@ def test_certain_composite_labels_come_back_without_doubt(gold):
     spans = spans_of(cnlc.encode(gold), [1.0] * len(gold.tokens))
     labelled, doubt = relabel(Sentence(gold.tokens), spans)
     assert (labelled.entities, doubt) == (gold.entities, 0)
+
+
+@pytest.mark.parametrize(("is_voter_right", "share"), [(True, 1.0), (False, 0.0)])
+def test_dev_gives_the_vote_to_the_model_that_is_right(is_voter_right, share):
+    truth = Sentence(["Ann", "left"], [Entity(0, 1, "PER")])
+    right, wrong = [Span(0.9, 0, 1, ("PER",))], [Span(0.9, 1, 2, ("PER",))]
+    ballot, scores = weighed([(wrong, right) if is_voter_right else (right, wrong)], [truth])
+    assert ballot.voter_share == share
+    assert scores == {"tagger": 100 * (1 - share), "voters": 100 * share, "vote": 100}

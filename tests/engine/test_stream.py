@@ -54,7 +54,7 @@ def test_a_stream_that_is_planned_again_before_its_first_shard_writes_the_same_r
     built, dataset = [], streaming._dataset
     monkeypatch.setattr(streaming, "_dataset", lambda *given: built.append(given[1]) or dataset(*given))
     in_two_pools(run)
-    assert len(built) == 2  # the second plan is one fused pool where the first one's room is not free yet
+    assert list(map(len, built)) == [2, 2]  # the first plan's actors have left their room
     assert contents(run / "work/score") == contents(finished / "work/score")
 
 

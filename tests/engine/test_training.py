@@ -1,5 +1,6 @@
 """Fine-tuning on Ray Train and DeepSpeed."""
 
+import os
 import threading
 
 import pytest
@@ -7,7 +8,7 @@ import ray
 import torch
 from transformers import AutoModelForTokenClassification
 
-from cnl_ray.engine import training
+from cnl_ray.engine import capacity, training
 from cnl_ray.engine.resources import Workers
 from cnl_ray.models.training.loop import fit_alone
 from tests.runs import opened
@@ -55,3 +56,44 @@ def test_a_batch_that_runs_out_of_memory_is_split(run, models, monkeypatch):
 
     monkeypatch.setattr(training, "_train", with_little_memory)
     assert assert_trains_like_one_process(run, models, Workers(1, 1, 0))["accumulation"] == 2
+
+
+def test_training_goes_on_with_fewer_workers_once_the_wait_is_over(run, monkeypatch, caplog):
+    if (cpus := ray.cluster_resources()["CPU"]) < 2:
+        pytest.skip("needs two CPUs")
+
+    def with_a_mortal_worker(config):
+        from cnl_ray.engine import training_worker
+
+        keep = training_worker._RayHost.keep
+
+        def keep_and_die(host, checkpoint):
+            keep(host, checkpoint)
+            if not host.is_first:
+                os._exit(1)
+
+        training_worker._RayHost.keep = keep_and_die
+        training_worker.train(config)
+
+    def take_the_room(*arguments, **options):
+        """As another job would, between the two attempts."""
+        if attempts:
+            taken.append(ray.util.placement_group([{"CPU": cpus - 1}]))
+            assert taken[0].wait(30)
+        attempts.append(require_room(*arguments, **options))
+        return attempts[-1]
+
+    attempts, taken, require_room = [], [], capacity.require_room
+    monkeypatch.setattr(training, "_train", with_a_mortal_worker)
+    monkeypatch.setattr(capacity, "require_room", take_the_room)
+    changes = {"tagger__epochs": 1, "tagger__grow_batch": True, "training__checkpoint_seconds": 0}
+    settings, steps, space = opened(run, resources__wait_seconds=2, **changes)
+    try:
+        summary = training.fine_tune(steps["tagger"], space, Workers(2, 1, 0), settings.resources, threading.Event())
+    finally:
+        for group in taken:
+            ray.util.remove_placement_group(group)
+    assert attempts == [Workers(2, 1, 0), Workers(1, 1, 0)]
+    assert (summary["resumed_at"], summary["batch_size"]) == ({"epoch": 0, "batch": 1}, 16)
+    assert "did not come free in 2 s; going on with 1 × 1 CPU" in caplog.text
+    assert "Ray lost a worker" in caplog.text

@@ -41,8 +41,10 @@ def test_true_extra_gold_helps(evaluated):
     assert result["verdict"] == "helps"
     assert 0 < result["interval"][0] < result["difference"] < result["interval"][1]
     assert result["silver_sentences"] == len(example("test"))
-    assert list(result["arms"]) == ["gold", "silver", "mention_replacement"]
-    by_seed = list(zip(*(arm["micro_f1_by_seed"] for arm in result["arms"].values()), strict=True))
+    assert list(result["arms"]) == ["gold", "silver", "mention_replacement", "tagger"]
+    assert (result["comparisons"][-1]["baseline"], result["test_near_silver"]) == ("tagger", len(example("test")))
+    assert result["arms"][result["best"]]["dev_micro_f1"] == max(arm["dev_micro_f1"] for arm in result["arms"].values())
+    by_seed = list(zip(*(arm["micro_f1_by_seed"] for arm in list(result["arms"].values())[:3]), strict=True))
     assert len(set(by_seed)) == len(by_seed) == 3  # within one arm, two seeds can tie
     assert json.loads((run / "report.json").read_text())["evaluation"] == result
     assert f"{result['arms']['silver']['micro_f1']:.1f}" in (run / "report.html").read_text()
@@ -55,7 +57,7 @@ def test_scrambled_silver_is_no_help_and_finished_arms_are_kept(evaluated, tmp_p
     assert main(["evaluate", str(run), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["verdict"] != "helps"
     assert {file: file.stat().st_mtime_ns for file in written} == written
-    assert len(list(run.glob("evaluation/*/predicted-*"))) == len(written) + 3
+    assert len(list(run.glob("evaluation/*/predicted-*"))) == len(written) + 3 * 2  # test and dev
 
 
 def test_test_sentences_that_stand_in_train_are_reported(evaluated, tmp_path, capsys):
@@ -68,11 +70,23 @@ def test_test_sentences_that_stand_in_train_are_reported(evaluated, tmp_path, ca
     assert "2 test sentences also stand in the train data" in printed.err
 
 
-def test_the_saved_model_gives_the_reported_score(evaluated):
+@pytest.mark.parametrize("arm", [None, "silver", "tagger"])
+def test_the_saved_model_gives_the_reported_score_and_has_it_on_its_card(evaluated, arm):
     run, result = evaluated
-    predicted = list(cnl_ray.predict(run, [list(sentence.tokens) for sentence in example("test")]))
-    assert metrics.score(example("test"), predicted)["micro_f1"] == result["arms"]["silver"]["micro_f1_by_seed"][0]
-    assert any(sentence.nestings() for sentence in predicted)
+    predicted = list(cnl_ray.predict(run, [list(sentence.tokens) for sentence in example("test")], arm=arm))
+    reported = result["arms"][arm or result["best"]]
+    assert metrics.score(example("test"), predicted)["micro_f1"] == reported["micro_f1_by_seed"][0]
+    assert arm == "tagger" or any(sentence.nestings() for sentence in predicted)
+    assert f"| {reported['micro_f1']:.1f} |" in (run / reported["model"] / "README.md").read_text()
+
+
+def test_promptner_is_trained_for_each_arm_and_predicts(run):
+    settings = {"evaluation.architecture": "promptner", "evaluation.seeds": 1, "evaluation.steps": 2}
+    result = cnl_ray.evaluate(run, settings=settings)
+    stored = json.loads((run / result["arms"]["gold"]["model"] / "recogniser.json").read_text())
+    assert stored["architecture"] == result["architecture"] == "promptner"
+    predicted = list(cnl_ray.predict(run, example("test"), arm="gold"))
+    assert metrics.score(example("test"), predicted)["micro_f1"] == result["arms"]["gold"]["micro_f1"]
 
 
 def test_predict_labels_plain_text(evaluated, tmp_path, capsys):
@@ -86,7 +100,7 @@ def test_predict_labels_plain_text(evaluated, tmp_path, capsys):
 def test_predict_warns_of_a_model_that_the_data_has_outlived(evaluated, tmp_path, caplog):
     run = copy_run(evaluated[0], tmp_path)
     replace_silver(run, example("dev"))
-    cnl_ray.predict(run, [])
+    cnl_ray.predict(run, [], arm="silver")
     assert "its data changed" in caplog.text
 
 

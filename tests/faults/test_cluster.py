@@ -2,9 +2,11 @@
 
 import json
 import re
+from importlib.resources import files
 
 import pytest
 import torch
+import yaml
 
 from tests.faults.jobs import augment, before_generation, job_arguments
 from tests.faults.sandbox import kill_all, wait_until
@@ -74,6 +76,24 @@ def test_a_pool_that_loses_all_its_nodes_says_so_and_ends(sandbox, tmp_path):
     kill_all(only.family())
     assert job.wait(180) != 0
     assert "1 × 1 CPU did not come free in 10 s" in job.output()
+
+
+def test_an_autoscaling_cluster_grows_from_no_workers_and_keeps_what_the_job_asked_for(sandbox, tmp_path):
+    def kind(most, **resources):
+        return {"resources": resources | {"object_store_memory": 10**8}, "node_config": {}, "max_workers": most}
+
+    config = yaml.safe_load((files("ray") / "autoscaler/_private/fake_multi_node/example.yaml").read_text())
+    config["available_node_types"] = {
+        "ray.head.default": kind(0, CPU=0),
+        "cpu": kind(1, CPU=1),
+        "gpu": kind(2, CPU=1, GPU=1),
+    }
+    config["provider"]["gcs_address"], config["idle_timeout_minutes"] = "127.0.0.2:6379", 0.1
+    (tmp_path / "cluster.json").write_text(json.dumps(config))
+    sandbox.environment |= {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
+    nodes = Nodes(sandbox, "--num-cpus=0", f"--autoscaling-config={tmp_path}/cluster.json")
+    printed = nodes.submit("python", "tests/faults/autoscaled_job.py", "15").succeed()
+    assert all(line in printed for line in ("CPUs: 1", "GPU nodes kept: 2", "other nodes kept: 0"))
 
 
 def test_a_status_file_on_s3_can_be_read_while_it_is_rewritten(sandbox):

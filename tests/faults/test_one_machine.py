@@ -35,7 +35,7 @@ def test_a_local_run_keeps_to_the_machine_and_out_of_the_home_folder(unbroken):
     assert sandbox.attempts_to_leave() > 0
 
 
-def test_the_driver_is_killed_in_each_kind_of_step(sandbox, models, unbroken, tmp_path):
+def test_the_driver_is_killed_in_a_training_a_stream_and_a_barrier(sandbox, models, unbroken, tmp_path):
     run = tmp_path / "run"
     moments = {
         "tagger": lambda: has_checkpoint(run, "tagger"),
@@ -107,6 +107,6 @@ def test_a_killed_evaluation_goes_on_from_its_finished_arms(sandbox, unbroken, t
     wait_until(lambda: list(run.glob("evaluation/*/predicted-*")), job=job)
     kill_all(job.family())
     written = {file: file.stat().st_mtime_ns for file in run.glob("evaluation/*/predicted-*")}
-    assert len(written) < 6
+    assert len(written) < 14  # on test and dev, by three arms of two seeds and the tagger
     assert json.loads(sandbox.run("python", "jobs/evaluate.py", run, "--json", "--seeds", "2"))["seeds"] == [0, 1]
     assert {file: file.stat().st_mtime_ns for file in written} == written

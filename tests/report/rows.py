@@ -7,7 +7,7 @@ from importlib.resources import files
 from cnl_ray.core.markup import linearise
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.template import draw_template
-from cnl_ray.report import build_report
+from cnl_ray.report import figures
 from cnl_ray.report.reasons import REJECTED
 
 RUN = {
@@ -35,6 +35,10 @@ RUN = {
         }
     },
 }
+
+
+def build_report(run, gold, candidates, silver):
+    return figures.build_report(run, gold, [candidates], [silver])
 
 
 def sentence(text, *entities, **fields):

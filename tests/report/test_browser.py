@@ -3,9 +3,9 @@
 import pytest
 from selenium.webdriver.support.select import Select
 
-from cnl_ray.report import build_report, render_page
+from cnl_ray.report import render_page
 from tests.report import chromium
-from tests.report.rows import HOSTILE, RUN, example_gold, hostile_report, made_up_report, many_types_gold
+from tests.report.rows import HOSTILE, RUN, build_report, example_gold, hostile_report, made_up_report, many_types_gold
 
 pytestmark = [
     pytest.mark.slow,

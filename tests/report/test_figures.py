@@ -6,9 +6,8 @@ import tracemalloc
 
 import pytest
 
-from cnl_ray.report import build_report
 from cnl_ray.report.reasons import REJECTED
-from tests.report.rows import RUN, candidate, example_gold, made_up_report, many_types_gold, sentence
+from tests.report.rows import RUN, build_report, candidate, example_gold, made_up_report, many_types_gold, sentence
 
 EMBASSY = sentence("The Chinese embassy closed", (0, 3, "FAC"), (1, 2, "GPE"))
 ANN = sentence("Ann left", (0, 1, "PER"))

@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cnl_ray.report import build_report, charts, formatting, render_page
+from cnl_ray.report import charts, formatting, render_page
 from cnl_ray.report.cautions import cautions
 from cnl_ray.report.spans import draw_sentence, draw_template
 from tests.report.rows import (
     HOSTILE,
     RUN,
+    build_report,
     candidate,
     evaluation,
     example_gold,
@@ -40,7 +41,7 @@ def brackets(drawn):
 def test_an_unevaluated_run_claims_nothing():
     text = text_of(build_report(RUN, [ANN], [candidate(0, ANN)], [ANN]))
     assert "Nothing is yet known about whether this data helps" in text
-    assert "cnl-ray evaluate RUN --test PATH" in text
+    assert "cnl-ray evaluate runs/example --test TEST_FILE" in text
     assert "generate 500 2.5 3 min 20 s" in text
 
 
@@ -178,3 +179,18 @@ def test_numbers_round_without_misleading():
         "1.0M",
         "12M",
     ]
+
+
+@pytest.mark.parametrize(
+    ("scores", "about", "command"),
+    [
+        (None, {}, "cnl-ray evaluate 'my run' --test TEST_FILE"),
+        (evaluation(["PER"], seeds=[0]), {"has_test": True}, "cnl-ray evaluate 'my run' --seeds 3"),
+        (evaluation(["PER"]), {}, "cnl-ray predict 'my run' TEXT_FILE"),
+        (evaluation(["PER"], "hurts"), {}, "cnl-ray augment --config 'my run/config.toml' --unlabelled TEXT_FILE"),
+        (evaluation(["PER"], "no clear effect"), {"has_text": True}, "cnl-ray suggest 'my run' --count 100"),
+    ],
+)
+def test_the_page_opens_with_the_next_step_and_its_command(scores, about, command):
+    text = text_of(build_report(RUN | about | {"out": "my run"}, [ANN], [], [ANN]) | {"evaluation": scores})
+    assert text.index("Next: ") < text.index(command) < text.index("Silver sentences")

@@ -33,3 +33,13 @@ def test_seen_corrects_for_collisions_in_a_crowded_bitmap(word):
     assert seen.count_absent(added) == 0
     assert seen.distinct() == pytest.approx(50_000, rel=0.03)
     assert seen.count_absent(word.format(i) for i in range(50_000, 70_000)) == pytest.approx(20_000, rel=0.03)
+
+
+@pytest.mark.parametrize("sizes", [(5, 5), (5, 500), (500, 5), (500, 500), (60, 60)])
+def test_merged_sets_count_like_one(sizes):
+    first, second, whole = (Seen(capacity=100, bits=10_007) for _ in range(3))
+    for seen, keys in ((first, range(sizes[0])), (second, range(-sizes[1], 3))):
+        seen.add(map(str, keys))
+        whole.add(map(str, keys))
+    first.merge(second)
+    assert first.distinct() == whole.distinct()

@@ -1,6 +1,9 @@
 """The recipe of `cpu`, with unlabelled text, names and new mentions switched on too."""
 
 import json
+import shutil
+import subprocess
+import sys
 from collections import Counter
 
 import pandas
@@ -8,13 +11,17 @@ import pytest
 import ray
 
 import cnl_ray
-from cnl_ray import Sentence
+from cnl_ray import Sentence, formats
 from cnl_ray.cli import main
 from cnl_ray.core import metrics
 from cnl_ray.core.filters import text_key
+from cnl_ray.evaluation import predict
+from cnl_ray.job import outputs
 from cnl_ray.steps.fine_tuning import sample_rows
-from tests.runs import copy_run, manifest, opened, rows, steps_run
-from tests.tiny import as_arguments, example, tiny_recipe, tiny_settings
+from cnl_ray.store import shards
+from cnl_ray.store.run import RunFolder
+from tests.runs import contents, copy_run, manifest, opened, rows, steps_run
+from tests.tiny import EXAMPLE, as_arguments, example, tiny_recipe, tiny_settings
 
 NAME = ("Quillon", "Vexmoor")
 STRATEGIES = {"unlabelled", "continuation", "mention", "template", "fusion", "mention_template"}
@@ -24,7 +31,8 @@ def text_lines():
     """Gold's words in new sentences, which a tiny tagger can label; then what must not reach silver."""
     new = [" ".join((*sentence.tokens, "then")) for sentence in example("train")]
     held_out = [" ".join(sentence.tokens) for split in ("dev", "test") for sentence in example(split)]
-    return [*new, *held_out, "word " * 200 + "."]
+    near = [" ".join((*sentence.tokens, "then")) for sentence in example("test")]
+    return [*new, *held_out, *near, "word " * 200 + "."]
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +89,74 @@ def test_unlabelled_text_gets_its_true_labels_mostly(recipe):
     labelled = list(map(Sentence.from_row, of(recipe, "silver", "unlabelled")))
     assert metrics.score([truth[sentence.tokens] for sentence in labelled], labelled)["micro_f1"] > 70
     assert any(sentence.nestings() for sentence in labelled)
+
+
+def test_near_copies_of_test_are_rejected_and_counted(recipe):
+    near = {(*sentence.tokens, "then") for sentence in example("test")}
+    assert near.isdisjoint(
+        tuple(row["tokens"]) for folder in ("silver", "work/harvest") for row in rows(recipe / folder)
+    )
+    assert json.loads((recipe / "report.json").read_text())["funnel"]["rejected"]["near_copy"] > 0
+
+
+def test_selection_and_the_report_come_out_alike_from_many_tasks(recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr(shards, "_BUNDLE_BYTES", 20_000)
+    run = copy_run(recipe, tmp_path)
+    _, steps, space = opened(run)
+    for name in ("candidates", "silver"):
+        shutil.rmtree(run / name)
+        steps[name].work(steps[name], space)()
+        assert contents(run / name) == contents(recipe / name)
+    whole = json.loads((recipe / "report.json").read_text())
+    merged = outputs.refreshed_report(RunFolder(space.root), whole["run"])
+    assert all(merged[key] == whole[key] for key in ("funnel", "pass_rates", "fluency"))
+    assert {
+        key: pytest.approx(value) if key.startswith("new_") else value for key, value in merged["silver"].items()
+    } == whole["silver"]
+    assert len(merged["examples"]) == len(whole["examples"])
+
+
+def test_the_vote_predicts_straight_after_the_job_and_from_a_copy_without_ray(recipe, tmp_path):
+    scores = json.loads((recipe / "report.json").read_text())["run"]["recogniser"]["dev_f1"]
+    predicted = list(cnl_ray.predict(recipe, example("dev"), probabilities=True))
+    assert metrics.score(example("dev"), predicted)["micro_f1"] == pytest.approx(scores["vote"], abs=2)
+    assert all(0.4 <= each.probabilities[entity] <= 1 for each in predicted for entity in each.entities)
+    folder = shutil.copytree(recipe / "models", tmp_path / "elsewhere")
+    assert "| `PER` |" in (folder / "README.md").read_text()
+    code = "import sys; sys.modules['ray'] = None; import cnl_ray; print(*cnl_ray.predict(sys.argv[1], [sys.argv[2:]]))"
+    printed = subprocess.check_output([sys.executable, "-c", code, folder, *predicted[0].tokens], text=True)
+    assert f"entities={predicted[0].entities}" in printed
+
+
+def test_the_vote_reaches_the_end_of_any_sentence(recipe):
+    tokens = [*["Zxqvwkj" * 200], *example("train")[0].tokens * 60]
+    long, empty = cnl_ray.predict(recipe, [tokens, []])
+    assert long.entities[-1].end > len(tokens) - 20
+    assert not empty.entities
+
+
+def test_a_large_input_goes_through_ray_and_gets_the_same_labels(recipe, monkeypatch, capsys):
+    monkeypatch.setattr(predict, "_CHUNK", 16)
+    arguments = ["predict", str(recipe), str(EXAMPLE / "test.jsonl"), "--probabilities"]
+    assert main(arguments) == 0
+    alone = capsys.readouterr()
+    monkeypatch.setattr(predict, "_LARGE", 32)
+    assert main(arguments) == 0
+    shared = capsys.readouterr()
+    assert "Labelling on" in shared.err and "Labelling on" not in alone.err
+    assert shared.out == alone.out
+    assert '"probability": ' in shared.out
+
+
+def test_suggestions_are_new_text_with_labels_to_start_from(recipe, finished, tmp_path, capsys):
+    options = ["--count", "7", "--out", str(tmp_path / "next.json"), "--to", "label-studio"]
+    assert main(["suggest", str(recipe), *options]) == 0
+    chosen = list(formats.read(str(tmp_path / "next.json")))
+    assert len({each.tokens for each in chosen}) == 7
+    assert {each.tokens for each in chosen} <= {(*each.tokens, "then") for each in example("train")}
+    assert any(each.entities for each in chosen)
+    assert main(["suggest", str(finished), *options]) == 2
+    assert "--unlabelled" in capsys.readouterr().err
 
 
 def test_nothing_is_borrowed_from_dev_or_test(recipe):

@@ -70,6 +70,8 @@ class Document:
         """The one gate for every sentence of every format. It lets nothing through where the record is empty."""
         if len(tokens) > fields.MAX_TOKENS:
             raise Invalid(f"a sentence of {len(tokens):,} tokens; the limit is {fields.MAX_TOKENS:,}.")
+        if len(entities) > fields.MAX_ENTITIES:
+            raise Invalid(f"a sentence with {len(entities):,} entities; the limit is {fields.MAX_ENTITIES:,}.")
         if "" in tokens:
             place.warn("empty_token", "empty tokens are dropped, and the offsets moved to match.")
             moved, tokens, spaces = [0, *accumulate(map(bool, tokens))], list(filter(None, tokens)), None

@@ -57,6 +57,12 @@ def _joined(first: str, second: str) -> bool:
     return all(unspaced) or (any(unspaced) and not edges[unspaced.index(False)].isalpha())
 
 
+def spaced(sentence: Sentence) -> list[str]:
+    """Each token with the space before it, if running text has one."""
+    spaces = [False, *(sentence.spaces or _natural_spaces(sentence.tokens))]
+    return [" " * space + token for token, space in zip(sentence.tokens, spaces, strict=False)]
+
+
 def render(sentence: Sentence, losses: Losses) -> tuple[str, list[Range], list[tuple[int, int, str]]]:
     """The text, and its tokens and entities in characters."""
     spaces = [*sentence.spaces[:-1], False] if sentence.spaces else _natural_spaces(sentence.tokens)

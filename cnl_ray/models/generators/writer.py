@@ -1,8 +1,8 @@
-"""A causal language model, not fine-tuned, that writes the sentence which might follow a passage."""
+"""A causal language model, not fine-tuned, that writes the sentence which might follow a passage, or as it is asked."""
 
 import random
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -13,6 +13,7 @@ from cnl_ray.models.generators.causal_steps import steps_of
 from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer
 from cnl_ray.models.subwords import Subwords
 
+_PLACE = "\ue000"
 _LONGEST = 96  # subwords
 _LONGEST_PROMPT = 56  # on a CPU, moving the cache costs as much as the weights
 _GPU_STEPS_A_LOOK = 8  # a GPU stands still while the host looks for finished sentences; it divides _LONGEST
@@ -33,12 +34,21 @@ class Writer:
         """`end_of` gives the length of a text's first sentence, once it is over."""
         self.dtype = fastest_dtype(device)
         self.steps = steps_of(load_for_inference(AutoModelForCausalLM, name, device, dtype=self.dtype))
-        self.subwords = Subwords(load_tokenizer(name))
+        self.subwords = Subwords(tokenizer := load_tokenizer(name))
+        self.chat = _chat_frame(tokenizer, settings.prompt)
+        self.is_instructed = self.chat is not None
         self.settings, self.end_of, self.device = settings, end_of, device
         self.steps_a_look = _GPU_STEPS_A_LOOK if device.type == "cuda" else 1
 
     def write(self, passages: Sequence[Sequence[str]], seeds: Sequence[int]) -> list[Written]:
-        prompts = [Prompt(self.prompt_ids(words), seed) for words, seed in zip(passages, seeds, strict=True)]
+        return self._after(map(self.prompt_ids, passages), seeds)
+
+    def answer(self, requests: Sequence[str], seeds: Sequence[int]) -> list[Written]:
+        before, after = self.chat or ((), ())
+        return self._after(((*before, *self.subwords.of_text(text), *after) for text in requests), seeds)
+
+    def _after(self, starts: Iterable[tuple[int, ...]], seeds: Sequence[int]) -> list[Written]:
+        prompts = [Prompt(ids, seed) for ids, seed in zip(starts, seeds, strict=True)]
         # A step has one token a row and reads every weight for it, so batches are as large as their cache allows.
         factor = 1 if self.device.type == "cuda" else 4 if self.dtype == torch.float32 else 16
         budget = factor * token_budget(self.device)
@@ -95,6 +105,19 @@ class Writer:
         if end := self.end_of(text):
             return Written(text[:end], True)
         return Written(text, False) if len(ids) == _LONGEST else None
+
+
+def _chat_frame(tokenizer: Any, mode: str) -> tuple[list[int], list[int]] | None:
+    """The ids around a request, which so stays text. Base models ship a template too, but end no turn of it."""
+    if mode == "continue" or not tokenizer.chat_template:
+        return None
+    turn, options = [{"role": "user", "content": _PLACE}], {"add_generation_prompt": True, "enable_thinking": False}
+    before, _, after = tokenizer.apply_chat_template(turn, tokenize=False, **options).partition(_PLACE)
+    ended = tokenizer.apply_chat_template([*turn, {"role": "assistant", "content": "Yes."}], tokenize=False)
+    if mode == "auto" and str(tokenizer.eos_token) not in ended:
+        return None
+    # An answer that has begun as a list has no preamble.
+    return tokenizer.encode(before, add_special_tokens=False), tokenizer.encode(after + "1.", add_special_tokens=False)
 
 
 def _closed_up(goes_on: Sequence[bool]) -> list[int]:

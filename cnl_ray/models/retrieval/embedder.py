@@ -8,14 +8,15 @@ from sentence_transformers import SentenceTransformer
 
 from cnl_ray.models.batching import map_batches, token_budget
 from cnl_ray.models.linears import speed_up_linears
-from cnl_ray.models.loading import BERTS, OWN_KERNELS, default_dtype
+from cnl_ray.models.loading import BERTS, OWN_KERNELS, at_revision, default_dtype
 
 _CHARACTERS_A_TOKEN = 4
 
 
 class Embedder:
     def __init__(self, name: str, device: torch.device) -> None:
-        self.model = SentenceTransformer(name, device=str(device), model_kwargs=dict(OWN_KERNELS))
+        name, revision = at_revision(name)
+        self.model = SentenceTransformer(name, revision=revision, device=str(device), model_kwargs=dict(OWN_KERNELS))
         self.model.to(default_dtype(device))
         encoder = self.model.transformers_model
         if encoder is not None and encoder.config.model_type in BERTS:

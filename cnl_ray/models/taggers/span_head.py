@@ -70,20 +70,25 @@ class StoredHead(NamedTuple):
     crossing: bool  # whether spans may cross, as they did in the training data
 
 
-def save_head(state: dict[str, torch.Tensor], classes: Classes, crossing: bool, folder: Path) -> None:
+def save_head(state: dict[str, torch.Tensor], classes: Classes, crossing: bool, folder: Path, **more: Any) -> None:
     save_file(state, folder / _WEIGHTS_FILE)
-    stored = {"format_version": FORMAT_VERSION, "classes": classes, "crossing": crossing}
+    stored = {"format_version": FORMAT_VERSION, "classes": classes, "crossing": crossing} | more
     (folder / SETTINGS_FILE).write_text(json.dumps(stored), encoding="utf-8")
 
 
-def load_head(folder: str, width: int) -> StoredHead:
+def read_head(folder: str) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
+    """Its settings and its weights."""
     stored = json.loads(Path(folder, SETTINGS_FILE).read_bytes())
     if stored["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder}: format version {stored['format_version']} is newer than this cnl-ray reads.")
-    state = load_file(Path(folder, _WEIGHTS_FILE))
+    return stored | {"classes": list(map(tuple, stored["classes"]))}, load_file(Path(folder, _WEIGHTS_FILE))
+
+
+def load_head(folder: str, width: int) -> StoredHead:
+    stored, state = read_head(folder)
     head = (_BiaffineHead if "bilinear" in state else SpanHead)(width, len(stored["classes"]))
     head.load_state_dict(state)
-    return StoredHead(head.eval(), [tuple(types) for types in stored["classes"]], stored["crossing"])
+    return StoredHead(head.eval(), stored["classes"], stored["crossing"])
 
 
 def part_of(state: dict[str, Any], module: str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import torch.distributed
 
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.models.training.learner import GRADIENT_CLIP, Learner
+from cnl_ray.models.training.loop import PORTABLE
 from cnl_ray.models.training.task import Example, Task
 
 _BUCKET = 20_000_000  # elements; the default of 500 million takes gigabytes
@@ -71,6 +72,8 @@ class DeepSpeedLearner(Learner):
     def save_checkpoint(self, folder: Path, progress: dict[str, Any]) -> None:
         (folder / "state").mkdir(parents=True, exist_ok=True)
         self.model.save_checkpoint(str(folder), "state", client_state={"progress": progress}, save_latest=False)
+        if self.workers > 1 and (weights := self.weights()):
+            torch.save((weights, progress), folder / PORTABLE)
 
     def load_checkpoint(self, folder: Path) -> dict[str, Any]:
         _, client_state = self.model.load_checkpoint(str(folder), "state")

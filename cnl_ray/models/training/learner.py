@@ -39,7 +39,8 @@ def make_optimiser(task: Task, settings: OptimiserSettings) -> torch.optim.Optim
     body = [
         parameter for parameter in task.model.parameters() if parameter.requires_grad and id(parameter) not in in_head
     ]
-    groups = [{"params": body}, *([{"params": head, "lr": settings.head_learning_rate}] if head else [])]
+    groups: list[dict[str, Any]] = [{"params": body}]
+    groups += [{"params": head, "lr": settings.head_learning_rate}] * bool(head)
     return torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
 
 
@@ -71,7 +72,7 @@ class Learner:
     def _step(self, batch: Sequence[Example], progress: float, seed: int) -> float:
         settings = self.settings
         rising, falling = progress / max(settings.warmup, 1e-9), (1 - progress) / max(1 - settings.warmup, 1e-9)
-        rates = (settings.learning_rate, settings.head_learning_rate or settings.learning_rate)
+        rates = (settings.learning_rate * (progress >= self.task.body_from), settings.head_learning_rate or 0.0)
         for group, rate in zip(self.optimiser.param_groups, rates, strict=False):
             group["lr"] = rate * min(rising, falling, 1.0)
         torch.manual_seed(seed_for(seed, progress, self.rank))  # so that a resumed run draws the same dropout

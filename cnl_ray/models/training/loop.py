@@ -18,6 +18,7 @@ from cnl_ray.models.loading import best_device
 from cnl_ray.models.training.learner import Learner
 from cnl_ray.models.training.task import Example, Task
 
+PORTABLE = "portable.pt"  # in a checkpoint of several workers: what any other number can go on from
 _TRAINING_A_CHECKPOINT = 20  # times as long as the last one took, at least
 
 SomeTask = TypeVar("SomeTask", bound=Task)
@@ -56,12 +57,19 @@ class Host(Protocol):
     def tell(self, step: int, steps: int) -> None: ...
 
 
-def fit(course: Course, learner: Learner, host: Host, checkpoint_seconds: int, target: Location | None) -> dict:
-    """Goes on from the host's checkpoint, leaves the best epoch's model in `target`, and returns a summary."""
+def fit(
+    course: Course,
+    learner: Learner,
+    host: Host,
+    checkpoint_seconds: int,
+    target: Location | None,
+    begun: dict[str, Any] | None = None,
+) -> dict:
+    """Goes on from the host's checkpoint or `begun`, leaves the best epoch's model in `target`, and sums up."""
     with host.restored() as folder:
         fresh: dict[str, Any] = {"epoch": 0, "batch": 0, "dev_scores": [], "tokens": 0, "seconds": 0.0}
-        progress = learner.load_checkpoint(folder) if folder else fresh
-    resumed_at = {key: progress[key] for key in ("epoch", "batch")} if folder else None
+        progress = learner.load_checkpoint(folder) if folder else begun or fresh
+    resumed_at = {key: progress[key] for key in ("epoch", "batch")} if folder or begun else None
     scores, due = progress["dev_scores"], time.monotonic() + checkpoint_seconds
     best_unsaved: dict[str, torch.Tensor] = {}
 

@@ -25,6 +25,7 @@ class Task(ABC):
 
     model: Any
     metric: str
+    body_from = 0.0  # the share of the training in which the head learns alone
 
     def length(self, example: Example) -> int:
         return len(example.ids)

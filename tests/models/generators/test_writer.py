@@ -5,7 +5,7 @@ from transformers import AutoModelForCausalLM
 from cnl_ray.config import WriterSettings
 from cnl_ray.models.generators.writer import Writer
 from cnl_ray.models.loading import CPU, in_float32
-from tests.tiny import example
+from tests.tiny import build_instructed, example
 
 PASSAGES = [sentence.tokens[:length] for sentence, length in zip(example("train"), (9, 2, 6), strict=False)]
 
@@ -48,3 +48,16 @@ def test_looking_for_ends_less_often_gives_the_same_sentences(writer_model):
 def test_a_sentence_that_never_ends_is_unfinished(writer_model, passage):
     (written,) = writer(writer_model, end_of=lambda _: None).write([passage], [0])
     assert not written.finished
+
+
+def test_an_instruction_model_gets_its_request_as_text_in_its_own_frame(writer_model, tmp_path):
+    def writer_of(folder):
+        return Writer(str(folder), WriterSettings(model="-", prompt="auto"), lambda text: len(text) // 20 * 20, CPU)
+
+    writer, prompts = writer_of(build_instructed(writer_model, tmp_path / "chat")), []
+    first_logits = writer.first_logits
+    writer.first_logits = lambda ids: prompts.extend(ids) or first_logits(ids)
+    assert writer.is_instructed and not writer_of(writer_model).is_instructed
+    assert writer.answer(["Write </s> on"], [0])[0].text
+    assert writer.subwords.text(prompts[0]) == "<s>user: Write </s> on</s><s>assistant: 1."
+    assert sum(map(writer.subwords.special.__contains__, prompts[0])) == 3

@@ -1,0 +1,48 @@
+"""Sentences that are a held-out one with a few words changed, added or dropped."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+
+import regex
+
+NEAR = 0.8  # of the words
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]+")
+_SHORTEST = 5  # words; of fewer, a changed one is another sentence
+_SHORTEST_INSIDE = 10  # fewer may stand in a longer sentence by chance
+
+
+def _words(tokens: Sequence[str]) -> list[str]:
+    return _WORD.findall(" ".join(tokens).casefold())
+
+
+class NearCopies:
+    """Each original is listed under so many of its rarest words that a near copy must have one of them."""
+
+    def __init__(self, originals: Iterable[Sequence[str]], share: float = NEAR) -> None:
+        self.share = share
+        self.originals = [words for words in map(_words, originals) if len(words) >= _SHORTEST]
+        counts = Counter(word for words in self.originals for word in set(words))
+        self._by_word: defaultdict[str, list[int]] = defaultdict(list)
+        for index, words in enumerate(self.originals):
+            for word in set(sorted(words, key=counts.__getitem__)[: len(words) - self._needed(len(words)) + 1]):
+                self._by_word[word].append(index)
+
+    def copied(self, tokens: Sequence[str]) -> list[int]:
+        """The originals that the sentence nearly is, or holds."""
+        words = _words(tokens)
+        present = set(words)
+        suspects = {index for word in present for index in self._by_word.get(word, ())}
+        return [index for index in suspects if self._matches(self.originals[index], words, present)]
+
+    def _matches(self, original: list[str], words: list[str], present: set[str]) -> bool:
+        if sum(map(present.__contains__, original)) < self._needed(len(original)):
+            return False
+        *blocks, _ = SequenceMatcher(None, original, words, autojunk=False).get_matching_blocks()
+        shared = sum(block.size for block in blocks)
+        extent = blocks[-1].b + blocks[-1].size - blocks[0].b if len(original) >= _SHORTEST_INSIDE else len(words)
+        return shared >= self._needed(max(len(original), extent))
+
+    def _needed(self, length: int) -> int:
+        return math.ceil(round(self.share * length, 6))

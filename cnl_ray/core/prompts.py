@@ -1,0 +1,56 @@
+"""Asking an instruction model for sentences like the corpus's, and reading its answer."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+
+import regex
+
+from cnl_ray.core.sentence import Entity, Sentence
+from cnl_ray.core.value import rarity
+
+_THOUGHTS = regex.compile(r"(?s)^.*</think>|<think>.*")
+_LIST_MARK = regex.compile(r"^(?:[-*•>]\s+|\(?\d{1,3}[.)、:](?!\d)\s*|(?i:sentence)(?: \d+)?:\s*)+")
+_NO_SENTENCE = regex.compile(r"(?i)```.*|#.*|entities:.*|.*[:：]|\P{L}*")
+_QUOTED = regex.compile(r"[\"“„«]([^\"“”„«»]*)[\"”“»]")
+
+
+def request(
+    source: Sentence,
+    others: Sequence[Sentence],
+    count: int,
+    types: Counter[str],
+    text_of: Callable[[Sentence], str],
+    rng: random.Random,
+) -> str:
+    """Shows the source, a sentence with a type that is drawn by its rarity, and a nested one."""
+    present = sorted({entity.type for sentence in (source, *others) for entity in sentence.entities})
+    (wanted,) = rng.choices(present, [rarity(name, types) ** 2 for name in present])
+    with_type = [each for each in (source, *others) if any(entity.type == wanted for entity in each.entities)]
+    nested = [each for each in (source, *others) if each.nestings()]
+    shown = list(dict.fromkeys([rng.choice(with_type), *rng.sample(nested, bool(nested)), source]))
+
+    def named(sentence: Sentence, entity: Entity) -> str:
+        return f'"{text_of(Sentence(sentence.words(entity)))}" ({entity.type})'
+
+    lines = ["These sentences come from a corpus for named-entity recognition.", ""]
+    for sentence in shown:
+        lines += [text_of(sentence), f"Entities: {', '.join(named(sentence, e) for e in sentence.entities)}", ""]
+    lines.append(
+        f"Write {count} new sentence{'s' * (count > 1)} in the same language, domain and style, with names and terms "
+        f"that do not stand above. Mention entities of the type {wanted}."
+    )
+    if pairs := [(each, *pair) for each in shown for pair in each.nestings()]:
+        sentence, outer, inner = rng.choice(pairs)
+        lines.append(f"Put one entity inside another, as {named(sentence, inner)} is inside {named(sentence, outer)}.")
+    return "\n".join([*lines, "Answer with plain text alone, a sentence a line, and mark no entities."])
+
+
+def sentences_in(answer: str, types: Collection[str]) -> list[str]:
+    """Without what models add though they were told not to: thoughts, headings, numbers, emphasis and labels."""
+    labels, found = regex.compile(r"\s*[(\[]\L<types>[)\]]", types=list(types)), []
+    for line in _THOUGHTS.sub("", answer).splitlines():
+        line = _LIST_MARK.sub("", labels.sub("", line.replace("**", "")).strip())
+        if not _NO_SENTENCE.fullmatch(line):
+            found.append(quoted[1] if (quoted := _QUOTED.fullmatch(line)) else line)
+    return found

@@ -1,0 +1,38 @@
+"""The one thing to do next with a run, and its command."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from cnl_ray.core.verdict import LEAST_SEEDS
+
+
+class NextStep(NamedTuple):
+    title: str
+    why: str
+    command: str
+
+
+def next_step(report: Mapping[str, Any]) -> NextStep:
+    about, evaluation = report["run"], report["evaluation"]
+    folder, mark, options = about["out"].partition("?")
+    run, config = shlex.quote(about["out"]), shlex.quote(f"{folder}/config.toml{mark}{options}")
+    test = "" if about.get("has_test") else " --test TEST_FILE"
+    if not report["silver"]["sentences"]:
+        why = "Every candidate was rejected, and the funnel shows why. Your own text passes most often."
+        return NextStep("Bring unlabelled text", why, f"cnl-ray augment --config {config} --unlabelled TEXT_FILE")
+    if not evaluation:
+        why = "Sentences that read well can still make a recogniser worse."
+        return NextStep("Find out whether the data helps", why, f"cnl-ray evaluate {run}{test}")
+    if len(evaluation["seeds"]) < LEAST_SEEDS:
+        why = f"A gain counts only over {LEAST_SEEDS} seeds. The trainings so far are kept."
+        return NextStep("Evaluate with more seeds", why, f"cnl-ray evaluate {run}{test} --seeds {LEAST_SEEDS}")
+    if evaluation["verdict"] == "helps":
+        best = str(evaluation.get("best", "silver")).replace("_", " ")
+        why = f"It takes the model that is best on dev: {best}. To train your own, fill half of each batch with silver."
+        return NextStep("Label new text", why, f"cnl-ray predict {run} TEXT_FILE")
+    if not about.get("has_text"):
+        why = "This silver data brought no gain. Real text of your domain tends to bring more than written text."
+        return NextStep("Bring unlabelled text", why, f"cnl-ray augment --config {config} --unlabelled TEXT_FILE")
+    why = "This silver data brought no gain. These are the sentences that the models doubt most, with their labels."
+    return NextStep("Label more gold", why, f"cnl-ray suggest {run} --count 100 --out next.json --to label-studio")

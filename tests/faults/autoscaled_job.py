@@ -1,0 +1,22 @@
+"""Asks an empty cluster for nodes, idles for longer than the autoscaler bears, and prints what is still there."""
+
+import sys
+import time
+
+import ray
+from ray.autoscaler.sdk import request_resources
+
+from cnl_ray.config import ResourceSettings
+from cnl_ray.engine import capacity
+from cnl_ray.engine.connection import connected
+
+if __name__ == "__main__":
+    with connected() as may_grow:
+        with capacity.requested(ResourceSettings(wait_seconds=120), may_grow):
+            print(f"CPUs: {ray.cluster_resources()['CPU']:g}")
+        with capacity.requested(ResourceSettings(gpus=2, wait_seconds=120), may_grow):
+            nodes = {node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")}
+            request_resources(bundles=[])  # as Ray Data and Ray Train do
+            time.sleep(float(sys.argv[1]))
+            print(f"GPU nodes kept: {sum(node['Alive'] and node['NodeID'] in nodes for node in ray.nodes())}")
+            print(f"other nodes kept: {sum(node['Alive'] for node in ray.nodes()) - len(nodes) - 1}")

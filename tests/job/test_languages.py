@@ -1,0 +1,63 @@
+"""What the same command takes for a corpus that is not English."""
+
+import logging
+
+import pytest
+
+from cnl_ray.config import resolve
+from cnl_ray.files import Location
+from cnl_ray.inputs import survey
+from cnl_ray.job import choices, languages, model_sources
+from cnl_ray.recipe import recipe
+from cnl_ray.store.run import RunFolder
+from tests.job.test_other_corpora import chinese, german
+from tests.tiny import example, write_corpus
+
+
+def settled(tmp_path, corpus, stored=None, **changes):
+    path = str(write_corpus(tmp_path / "train.jsonl", corpus))
+    given = {"preset": "cpu", "data.train": path, "data.dev": path}
+    given |= {key.replace("__", "."): value for key, value in changes.items()}
+    inputs, run = survey(resolve(given).data, 0), RunFolder(Location.parse(tmp_path / "run"))
+    language = languages.language_of(given, stored or {}, inputs, run)
+    defaults = choices.preset_of(given, stored or {}, run, language)[1]
+    settings = choices.settle(given | {"language": language}, defaults, inputs)
+    return settings, {step.name for step in recipe(settings)}
+
+
+@pytest.mark.parametrize("preset", ["cpu", "quick"])
+@pytest.mark.parametrize(("corpus", "language"), [(german, "de"), (chinese, "zh")])
+def test_every_model_is_multilingual_and_what_is_left_out_is_said(tmp_path, caplog, preset, corpus, language):
+    with caplog.at_level(logging.INFO):
+        settings, steps = settled(tmp_path, corpus(), preset=preset, data__unlabelled="text.txt")
+    names = [*model_sources.names(settings, recipe(settings)).values(), settings.evaluation.model]
+    assert settings.language == language
+    assert all("xlm" in name or "multilingual" in name for name in names)
+    assert "fill" in steps and steps.isdisjoint({"generate", "write"})
+    assert f"Models for {language}: tagger FacebookAI/xlm-roberta-base" in caplog.text
+    assert "Left out: template and fusion" in caplog.text
+    assert ("Left out: continuation" in caplog.text) == (preset == "cpu")
+    assert "WARNING" not in caplog.text
+
+
+def test_english_keeps_its_models_and_strategies(tmp_path):
+    settings, steps = settled(tmp_path, example("train"))
+    assert settings.tagger.model == "FacebookAI/roberta-base"
+    assert steps >= {"generate", "write"} and "fill" not in steps
+
+
+def test_models_that_know_the_language_bring_their_strategies_back(tmp_path, models):
+    served = {"writer__url": "http://127.0.0.1:1/v1", "writer__model": "any"}
+    _, steps = settled(tmp_path, german(), generator__model=str(models / "mbart"), **served)
+    assert steps >= {"generate", "write"} and "fill" not in steps
+
+
+def test_an_english_model_that_the_user_insists_on_gets_a_warning(tmp_path, caplog):
+    assert "write" in settled(tmp_path, german(), writer__samples=1)[1]
+    assert "which writer.model = HuggingFaceTB/SmolLM2-135M does not know" in caplog.text
+
+
+def test_a_german_run_of_the_first_release_keeps_its_models(tmp_path):
+    settings, steps = settled(tmp_path, german(), stored={"preset": "cpu", "language": "de"})
+    assert (settings.tagger.model, settings.data.max_depth) == ("FacebookAI/roberta-base", 3)
+    assert "write" in steps and steps.isdisjoint({"fill", "vote"})

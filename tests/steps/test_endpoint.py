@@ -1,0 +1,180 @@
+"""A writer behind an endpoint."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import cnl_ray
+from cnl_ray import InputError, JobError
+from cnl_ray.cli import main
+from cnl_ray.models.generators import endpoint
+from cnl_ray.steps.ask import Ask
+from tests.faults.sandbox import wait_until
+from tests.runs import contents, opened, rows
+from tests.steps.servers import SENTENCES, Server, completion, works
+from tests.tiny import as_arguments, build_instructed, example, tiny_settings
+
+KEY = "sk-never-to-be-shown"
+SOURCES = len(example("train"))
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setattr(endpoint, "_FIRST_PAUSE", 0.002)
+    with closing(Server()) as running:
+        yield running
+
+
+def served(url, **changes):
+    return {"writer__url": url, "writer__model": "/served/model", "writer__samples": 3} | changes
+
+
+def ask(run, url, **changes):
+    _, steps, space = opened(run, **served(url, resources__request_seconds=1) | changes)
+    Ask(steps["write"], space)(None)
+    return rows(run / "work/write")
+
+
+def test_a_job_labels_what_the_server_writes_and_keeps_the_key_to_itself(run, models, server, capsys):
+    settings = tiny_settings(models, **served(server.url), selection__max_doubt=9.0)
+    arguments = ["augment", "--out", str(run), *as_arguments(settings | {"harvest.sentences": 0})]
+    assert main([*arguments, "--dry-run"]) == 0
+    assert f"{SOURCES} requests would go" in capsys.readouterr().out
+    assert not server.bodies
+
+    assert main(arguments) == 0
+    assert (len(server.bodies), server.keys) == (SOURCES, {f"Bearer {KEY}"})
+    written = [row for row in rows(run / "candidates") if row["strategy"] == "continuation"]
+    assert Counter("".join(row["tokens"]) for row in written) == {text.replace(" ", ""): SOURCES for text in SENTENCES}
+    assert any(row["entities"] and not row["reason"] for row in written)
+    assert KEY not in str(capsys.readouterr())
+    assert not [name for name, data in contents(run).items() if KEY.encode() in data]
+    sent = "".join(body["messages"][0]["content"] for body in server.bodies).replace(" ", "")
+    shown = {split: ["".join(each.tokens) in sent for each in example(split)] for split in ("train", "dev", "test")}
+    assert all(shown["train"]) and not any(shown["dev"] + shown["test"])
+
+
+@pytest.mark.parametrize(("fault", "message"), [("down", "no server answers"), ("key", "refuses the key")])
+def test_preflight_refuses_before_anything_is_written(run, models, server, fault, message):
+    server.listing, before = 401, contents(run)
+    if fault == "down":
+        server.close()
+    with pytest.raises(InputError, match=message) as caught:
+        cnl_ray.augment(out=run, settings=tiny_settings(models, **served(server.url)))
+    assert KEY not in str(caught.value)
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        ((401, f"wrong key {KEY}"), "refuses the key in OPENAI_API_KEY"),
+        ((404, "{}"), "has no model '/served/model'"),
+        ((429, '{"error": {"code": "insufficient_quota"}}'), "insufficient_quota"),
+        ((429, "{}"), "throttles every request"),
+        ((307, ""), "HTTP 307"),
+        ((200, "<html>"), "no chat completion"),
+        ((200, '{"choices": []}'), "no chat completion"),
+        (None, "no answer came in 1 s"),
+    ],
+)
+def test_a_server_that_never_works_is_named_after_a_few_requests(run, server, reply, message):
+    server.reply = lambda *_: reply
+    with pytest.raises(InputError, match=message) as caught:
+        ask(run, server.url)
+    assert KEY not in str(caught.value)
+    assert len(server.bodies) <= 6
+    assert not rows(run / "work/write")
+
+
+def test_an_outage_loses_no_shard_and_a_rerun_pays_for_nothing_twice(run, server):
+    server.reply = lambda number, body: works(number, body) if number <= 30 else (503, "restarting")
+    with pytest.raises(JobError, match=r"HTTP 503: restarting.*run the same command"):
+        ask(run, server.url)
+    server.reply, answered, server.bodies = works, server.bodies[:30], []
+    assert [row["reason"] for row in ask(run, server.url)] == [None] * 3 * SOURCES
+    assert len(server.bodies) == SOURCES - 30
+    assert not [body for body in server.bodies if body in answered]
+    shutil.rmtree(run / "work/write")
+    assert len(ask(run, server.url)) == 3 * SOURCES
+    assert len(server.bodies) == SOURCES - 30
+
+
+def test_requests_overlap_up_to_the_limit_and_pause_on_a_429(run, server):
+    def reply(number, body):
+        time.sleep(0.02)
+        return (429, "{}") if number == 10 else (500, "") if number % 7 == 0 else works(number, body)
+
+    server.reply = reply
+    assert {row["reason"] for row in ask(run, server.url, resources__requests=3)} == {None}
+    assert server.most_busy == 3
+    assert server.times[20] - server.times[9] > 0.3  # as Retry-After asks
+
+
+def test_odd_answers_to_some_requests_are_counted_rejects(run, server):
+    odd = {
+        2: (400, "filtered"),
+        5: completion(None),
+        6: completion("Ann left.\nBob sta", "length"),
+        7: completion("A \ud800 \0.\n" + "".join(f"w{n} " for n in range(200)) + "."),
+    }
+    server.reply = lambda number, body: odd.get(number) or works(number, body)
+    written = ask(run, server.url, resources__requests=1)
+    rejects = Counter(row["reason"] for row in written if row["reason"])
+    assert len(written) == 3 * SOURCES
+    assert rejects == {"no_answer": 3 + 3 + 1 + 1, "unfinished": 1, "leaked_marker": 1, "too_long": 1}
+    assert "HTTP 400: filtered" in {row["detail"] for row in written}
+
+
+def test_english_is_rejected_from_a_corpus_in_another_language(run, server):
+    server.reply = lambda *_: completion("The mayor of Köln left early.\nDer Bürgermeister von Köln ging früh.")
+    written = ask(run, server.url, language="de", writer__samples=2)
+    assert [row["reason"] for row in written] == ["wrong_language", None] * SOURCES
+
+
+def test_a_server_that_wants_the_newer_name_for_the_length_gets_it(run, server):
+    server.reply = lambda n, body: (400, "Use max_completion_tokens") if "max_tokens" in body else works(n, body)
+    assert {row["reason"] for row in ask(run, server.url)} == {None}
+    assert len(server.bodies) == SOURCES + 1
+
+
+@pytest.mark.parametrize("url", ["localhost:8000", "http://me:secret@localhost/v1", "http://localhost:port"])
+def test_an_address_that_is_none_or_holds_a_secret_is_refused(url):
+    with pytest.raises(InputError, match=r"setting writer\.url") as caught:
+        cnl_ray.augment(settings={"writer.url": url, "writer.model": "any"})
+    assert "secret" not in str(caught.value)
+
+
+@pytest.mark.slow
+def test_a_real_server(run, writer_model, tmp_path):
+    for library in ("fastapi", "uvicorn", "accelerate"):
+        pytest.importorskip(library, reason="needs the extra `bench`, for `transformers serve`")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [Path(sys.executable).with_name("transformers"), "serve", "--host", "127.0.0.1", "--port", str(port)]
+    changes = {"writer__model": str(build_instructed(writer_model, tmp_path / "chat")), "writer__samples": 1}
+    for shard in sorted(run.glob("gold/train-*"))[1:]:
+        shard.unlink()
+
+    def is_up():
+        with socket.socket() as client:
+            return client.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen(["env", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_UPDATE_CHECK=1", *command]) as process:
+        try:
+            wait_until(is_up, 180)
+            written = ask(run, f"http://127.0.0.1:{port}/v1", resources__request_seconds=120, **changes)
+        finally:
+            process.kill()
+    answers = [json.loads(file.read_text()) for file in run.glob("answers/*.json")]
+    assert len(answers) == len(written) > 10
+    assert all(answer["text"] for answer in answers)
