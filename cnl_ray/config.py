@@ -325,8 +325,8 @@ def resolve(values: Mapping[str, Any]) -> Settings:
         key = ".".join(str(part) for part in found[0]["loc"][:2])
         key = key if key in _fields() else str(found[0]["loc"][0])
         cause = found[0]["msg"][0].lower() + found[0]["msg"][1:]
-        shown = _storable(found[0]["input"])
-        raise SettingError(key, f"setting {key} = {shown!r}: {cause.removeprefix('value error, ')}.") from None
+        shown = "" if key == "writer.url" else f" = {found[0]['input']!r}"  # a bad address may hold a key
+        raise SettingError(key, f"setting {key}{shown}: {cause.removeprefix('value error, ')}.") from None
 
 
 def defaults_of(preset: str, is_english: bool) -> dict[str, Any]:

@@ -105,3 +105,12 @@ def test_a_new_strategy_is_one_class_and_one_line(run, models, monkeypatch):
 
 def test_check_counts_as_too_deep_what_the_default_job_leaves_out():
     assert {resolve({"preset": name}).data.max_depth for name in ("cpu", "gpu")} == {DEFAULT_JOB_DEPTH}
+
+
+def test_a_served_model_counts_by_its_name_and_the_number_of_requests_does_not():
+    def of_write(**changes):
+        return fingerprints(steps_of("cpu", writer__url="http://localhost/v1", **changes))["write"]
+
+    assert (
+        of_write(writer__model="a") == of_write(writer__model="a", resources__requests=1) != of_write(writer__model="b")
+    )

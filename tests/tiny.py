@@ -105,6 +105,7 @@ def tiny_settings(models, **changes):
         "generator.epochs": 6,
         "generator.learning_rate": 5e-3,
         "generator.freeze_embeddings": False,
+        "generator.frozen_layers": 0.0,
         "generation.plain": 3,
         "generation.fused": 3,
         "retrieval.model": str(models / "roberta"),

@@ -20,14 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cnl_ray.evaluation.predict import predict
+    from cnl_ray.evaluation.predict import predict, splitter_of
 
     formats.check_writable(arguments.to)
     if arguments.to != "jsonl" and not arguments.out:
         raise InputError(f"--to {arguments.to} needs --out.")
     if arguments.to != "jsonl" and arguments.probabilities:
         raise InputError(f"--to {arguments.to} has no place for --probabilities; jsonl has.")
-    text = formats.read_text(arguments.text, arguments.format)
+    splitter = splitter_of(arguments.model)
+    text = formats.read_text(arguments.text, arguments.format, split_anew=splitter.split_anew if splitter else None)
     labelled = predict(arguments.model, text, arguments.arm, arguments.probabilities, at_scale=True)
     if arguments.out:
         count = formats.write(labelled, arguments.out, arguments.to, overwrite=arguments.overwrite)

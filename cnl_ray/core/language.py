@@ -33,7 +33,8 @@ def is_english(language: str) -> bool:
 
 
 def base_code(language: str) -> str:
-    return language.partition("_")[0]
+    code = language.partition("_")[0]
+    return {"eng": "en", "nb": "no"}.get(code, code)
 
 
 def strays_into_english(text: str, language: str) -> bool:

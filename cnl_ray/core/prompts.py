@@ -10,7 +10,7 @@ from cnl_ray.core.sentence import Entity, Sentence
 from cnl_ray.core.value import rarity
 
 _THOUGHTS = regex.compile(r"(?s)^.*</think>|<think>.*")
-_LIST_MARK = regex.compile(r"^(?:[-*•>]\s+|\(?\d{1,3}[.)、:](?!\d)\s*|(?i:sentence)(?: \d+)?:\s*)+")
+_LIST_MARK = regex.compile(r"^(?:[-*•>]\s+|(?i:sentence)(?: \d+)?:\s*)")
 _NO_SENTENCE = regex.compile(r"(?i)```.*|#.*|entities:.*|.*[:：]|\P{L}*")
 _QUOTED = regex.compile(r"[\"“„«]([^\"“”„«»]*)[\"”“»]")
 
@@ -37,20 +37,24 @@ def request(
     for sentence in shown:
         lines += [text_of(sentence), f"Entities: {', '.join(named(sentence, e) for e in sentence.entities)}", ""]
     lines.append(
-        f"Write {count} new sentence{'s' * (count > 1)} in the same language, domain and style, with names and terms "
-        f"that do not stand above. Mention entities of the type {wanted}."
+        f"Write {count} new sentence{'s' * (count > 1)} in the same language, domain and style, about other things, "
+        f"with names and terms that do not stand above. Mention entities of the type {wanted}."
     )
-    if pairs := [(each, *pair) for each in shown for pair in each.nestings()]:
-        sentence, outer, inner = rng.choice(pairs)
-        lines.append(f"Put one entity inside another, as {named(sentence, inner)} is inside {named(sentence, outer)}.")
+    if pairs := [pair for sentence in shown for pair in sentence.nestings()]:
+        outer, inner = rng.choice(pairs)  # by their types, since a small model copies what the request quotes
+        lines.append(f"Put one entity inside another, such as one of the type {inner.type} inside one of {outer.type}.")
     return "\n".join([*lines, "Answer with plain text alone, a sentence a line, and mark no entities."])
 
 
 def sentences_in(answer: str, types: Collection[str]) -> list[str]:
     """Without what models add though they were told not to: thoughts, headings, numbers, emphasis and labels."""
     labels, found = regex.compile(r"\s*[(\[]\L<types>[)\]]", types=list(types)), []
+    numbered = 0
     for line in _THOUGHTS.sub("", answer).splitlines():
         line = _LIST_MARK.sub("", labels.sub("", line.replace("**", "")).strip())
+        # Only the number that is due: in many languages a sentence may begin with an ordinal and its full stop.
+        line, is_numbered = regex.subn(rf"^\(?{numbered + 1}[.)、:](?!\d)\s*", "", line)
+        numbered += is_numbered
         if not _NO_SENTENCE.fullmatch(line):
             found.append(quoted[1] if (quoted := _QUOTED.fullmatch(line)) else line)
     return found

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import regex
+
+from cnl_ray.core.sentence import Sentence
 
 _MARK = regex.compile(r"([\p{P}\p{S}])\1*")
 _CLITIC = regex.compile(r"n?['’]\p{L}{1,2}")
@@ -61,11 +63,14 @@ class Splitter:
             text = _UNSPACED_RUN.sub(self._segment, text)
         return [token for word in text.split() for token in self._split_word(word)]
 
-    def split_anew(self, tokens: Sequence[str], spaces: Sequence[bool] | None) -> list[str]:
-        """Running text that a reader has split by general rules. Text that came as tokens keeps them."""
-        if spaces and (self.longest_unspaced or not all(spaces[:-1])):
-            return self.split("".join(token + " " * space for token, space in zip(tokens, spaces, strict=True)))
-        return list(tokens)
+    def split_anew(self, sentence: Sentence) -> Sentence:
+        """Unlabelled running text that a reader has split by general rules. Text that came as tokens keeps them."""
+        if not sentence.spaces or (not self.longest_unspaced and all(sentence.spaces[:-1])):
+            return sentence
+        text = "".join(token + " " * space for token, space in zip(sentence.tokens, sentence.spaces, strict=True))
+        tokens, end = self.split(text), 0
+        spaces = tuple(text[(end := text.index(token, end) + len(token)) : end + 1].isspace() for token in tokens)
+        return Sentence(tuple(tokens), (), sentence.id, sentence.doc_id, spaces)
 
     def first_sentence_end(self, text: str, starts: Callable[[str], Container[int]]) -> int | None:
         """None until a second sentence has begun.

@@ -75,7 +75,7 @@ class Graph:
         if brought:
             step = Step(name, work, {}, [], options, {}, True)
         else:
-            step = Step(name, work, taken, list(filter(None, reads)), options, self._values(work.settings), False)
+            step = Step(name, work, taken, list(filter(None, reads)), options, self._values(work), False)
         self._steps.append(step)
         return step
 
@@ -84,11 +84,11 @@ class Graph:
         needed = [step for step in self._steps if last and (step is last or step.name in last.ancestors)]
         return [step for batch in batches(needed) for step in batch]
 
-    def _values(self, keys: Sequence[str]) -> dict[str, Any]:
-        """A model counts by its identity instead, and a newer setting only once it changes something."""
+    def _values(self, work: type[Work]) -> dict[str, Any]:
+        """A model that it loads counts by its identity instead, and a newer setting only once it changes something."""
+        keys, uncounted = work.settings, (*(f"{role}.model" for role in work.models), "resources.")
         own = {key: value for key, value in self._flat.items() if key in keys or key.partition(".")[0] in keys}
-        counted = (key for key in own if not key.endswith(".model") and not key.startswith("resources."))
-        return {key: own[key] for key in counted if ADDED.get(key) != own[key]}
+        return {key: value for key, value in own.items() if not key.startswith(uncounted) and ADDED.get(key) != value}
 
 
 def _options(settings: Settings, keys: Sequence[str]) -> SimpleNamespace:

@@ -10,16 +10,14 @@ from functools import partial
 from posixpath import relpath
 from typing import Any
 
-import ray
-
 from cnl_ray.engine import capacity
 from cnl_ray.engine.graph import Step, batches
 from cnl_ray.engine.processes import in_background
 from cnl_ray.engine.resources import Planner, Pool, Workers
+from cnl_ray.engine.spread import as_tasks
 from cnl_ray.engine.stream import stream
 from cnl_ray.engine.work import Map, SmallTrainings, Source, Work
 from cnl_ray.engine.worker import run_barrier, takes
-from cnl_ray.engine.worker_errors import worker_errors
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.store.run import Result, RunFolder
 
@@ -61,9 +59,9 @@ class Runner:
         if issubclass(step.work, Source):
             rows = step.work(step, self.space)(self.inputs)
         else:
-            capacity.require_room(Workers(1, 1, 0), self.planner.asked)
-            with worker_errors(step.name):
-                rows = ray.get(ray.remote(num_cpus=1)(run_barrier).remote(step, self.space))
+            worker = capacity.require_room(Workers(1, 1, 0), self.planner.asked)
+            watch = partial(capacity.require_nodes, worker, self.planner.asked)
+            (rows,) = as_tasks(partial(run_barrier, space=self.space), [step], 1, watch, step.name, num_cpus=1)
         self._finish(step, time.monotonic() - started, rows)
 
     def _stream(self, steps: Sequence[Step], only: Pool | None = None) -> None:

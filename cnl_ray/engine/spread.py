@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_WATCH_SECONDS = 3
 _MOST_IN_FLIGHT = 64  # their items and results pass through the caller's memory
 
 
@@ -28,6 +29,7 @@ def as_tasks(
     items: Iterable[Item],
     in_flight: int,
     while_waiting: Callable[[], object] = bool,
+    title: str = "a task",
     **options: Any,
 ) -> Iterator[Result]:
     """Results come in the items' order, and a task whose node is lost runs again."""
@@ -38,8 +40,8 @@ def as_tasks(
     task, shared, running = ray.remote(max_calls=0, **options)(_call), ray.put(function), deque[Any]()
 
     def oldest() -> Any:
-        with worker_errors("a task"):
-            while not ray.wait([running[0]], timeout=30)[0]:
+        with worker_errors(title):
+            while not ray.wait([running[0]], timeout=_WATCH_SECONDS)[0]:
                 while_waiting()
             return ray.get(running.popleft())
 

@@ -12,8 +12,10 @@ from typing import Any
 from cnl_ray.config import read_config, resolve
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
+from cnl_ray.core.splitting import Splitter
 from cnl_ray.files import Location
 from cnl_ray.store.models import Model
+from cnl_ray.store.profile import PROFILE_FILE, Profile
 from cnl_ray.store.run import RunFolder
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,13 @@ def predict(
     first = list(itertools.islice(sentences, _LARGE * at_scale))
     found = (_on_ray if len(first) == _LARGE else _here)(chosen, itertools.chain(first, sentences))
     return found if probabilities else (replace(sentence, probabilities=None) for sentence in found)
+
+
+def splitter_of(model: str) -> Splitter | None:
+    """By the corpus that the model learnt from, whose profile lies in a run and beside a model."""
+    folders = (Location.parse(model) / "gold", Location.parse(model))
+    found = (folder for folder in folders if folder.is_folder() and (folder / PROFILE_FILE).exists())
+    return next((Splitter.learn(Profile.load(folder).words) for folder in found), None)
 
 
 def load(model: Model, fetch: Any) -> Any:
@@ -104,6 +113,7 @@ def _of_run(run: RunFolder, arm: str | None) -> Model:
         raise InputError(f"{run.root}: holds no trained model. A finished `cnl-ray augment` or `evaluate` leaves one.")
     if arm is None:
         arm = (result.get("best") or ("gold" if result["verdict"] == "hurts" else "silver")) if trained else None
+        arm = arm if run.evaluation() or not own else None  # the job has run again since, on other data
         arm = arm if arm in models else [*models][-1]
         log.info(f"Using the model {arm!r}, of {', '.join(models)}. --arm chooses another.")
     if arm not in models:

@@ -53,9 +53,11 @@ class Given(NamedTuple):
     @classmethod
     def all_of(cls, run: RunFolder, settings: Settings) -> list["Given"]:
         made = [run.manifest(step).get("fingerprint") for step in ("tagger", "voters")]
-        models = job_models(run, settings).items()
-        present = [(name, m) for name, m in models if all((folder / "config.json").exists() for folder in m.folders)]
-        return [cls(name, model, fingerprint(made[: len(model.members)], model.ballot)) for name, model in present]
+        return [
+            cls(name, model, fingerprint(made[: len(model.members)], model.ballot))
+            for name, model in job_models(run, settings).items()
+            if all(at.path.startswith(run.models.path) and (at / "config.json").exists() for at in model.folders)
+        ]
 
 
 class Trial(SmallTrainings):

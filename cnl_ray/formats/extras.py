@@ -23,9 +23,15 @@ _LABELS = re.compile(r"(?m)[\t ,;|]O(?:[\t,;|]|$)|^\d+,\d+ .+\n\n")  # prose can
 Split = Callable[[str], list[str]]
 
 
-def read_text(path: str, format: str | None = None, *, problems: Problems | None = None) -> Iterator[Sentence]:
+def read_text(
+    path: str,
+    format: str | None = None,
+    *,
+    problems: Problems | None = None,
+    split_anew: Callable[[Sentence], Sentence] | None = None,
+) -> Iterator[Sentence]:
     """Stream sentences without entities, from lines of text, a field of records, or a labelled corpus."""
-    for sentence in reading.stream(path, format, problems or Problems(), text):
+    for sentence in reading.stream(path, format, problems or Problems(), text, split_anew=split_anew):
         yield replace(sentence, entities=()) if sentence.entities else sentence
 
 

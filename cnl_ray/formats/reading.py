@@ -30,7 +30,12 @@ def read(
 
 
 def stream(
-    path: str, format: str | None, problems: Problems, reader: Reader, check: Callable[[Sentence], object] = bool
+    path: str,
+    format: str | None,
+    problems: Problems,
+    reader: Reader,
+    check: Callable[[Sentence], object] = bool,
+    split_anew: Callable[[Sentence], Sentence] | None = None,
 ) -> Iterator[Sentence]:
     """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
     skipped, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
@@ -47,7 +52,8 @@ def stream(
                         if (first := spellings.setdefault(folded, label)) != label:
                             place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though alike.")
                     found = True
-                    yield sentence
+                    is_running_text = isinstance(item.body, str) and item.words is None
+                    yield split_anew(sentence) if split_anew and is_running_text else sentence
             except Invalid as error:
                 place.reject(error)
     finally:

@@ -14,7 +14,7 @@ from cnl_ray.engine import cluster
 from cnl_ray.files import Location
 from cnl_ray.inputs import Inputs
 from cnl_ray.job import first_release, languages
-from cnl_ray.job.destination import EXAMPLE, INPUTS
+from cnl_ray.job.destination import EXAMPLE, INPUTS, is_example
 from cnl_ray.recipe import recipe
 from cnl_ray.store.run import RunFolder
 
@@ -25,8 +25,8 @@ _SAMPLES_FOR_ENDPOINT = 6
 _CANDIDATES_A_SENTENCE = 2.5  # to make for each that the user asks for
 _SAMPLES_FOR_NAMES = 2
 _HARVEST_FOR_TEXT = 1000
-_EXAMPLE: dict[str, Any] = {"generation.plain": 2, "generation.fused": 1}  # to be through in three minutes
-_EXAMPLE |= {"generator.epochs": 2, "generator.learning_rate": 2e-4, "generator.frozen_layers": 0.5}
+_EXAMPLE_SAMPLES = {"generation.plain": 2, "generation.fused": 1}
+_EXAMPLE_GENERATOR = {"generator.epochs": 2, "generator.learning_rate": 2e-4, "generator.frozen_layers": 0.5}
 
 
 def with_input(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,8 +37,8 @@ def with_input(given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"{flags[0]} needs --train. With no input at all, the embedded example runs.")
         log.info("No --train given: running the embedded example, a small model-labelled corpus.")
         example = {f"data.{split}": str(EXAMPLE / f"{split}.jsonl") for split in ("train", "dev", "test")}
-        lighter = _EXAMPLE if given.get("preset", "quick") == "quick" else {}
-        given = {"preset": "quick", "language": "en"} | lighter | given | example
+        fewer_samples = _EXAMPLE_SAMPLES if given.get("preset", "quick") == "quick" else {}
+        given = {"preset": "quick", "language": "en"} | fewer_samples | given | example
     provisional = resolve({"preset": "quick"} | given)
     if provisional.writer.url and "writer.model" not in given:
         raise InputError("writer.url needs writer.model: the name by which that server knows its model.")
@@ -62,6 +62,8 @@ def preset_of(
         log.info(f"Preset: {preset}, as the run was begun. --preset chooses another.")
     in_english = language == "auto" or is_english(language)
     today, kept = defaults_of(preset, in_english), {}
+    if preset == "quick" and is_example(given["data.train"]):
+        today |= _EXAMPLE_GENERATOR
     if stored.get("preset") == preset and is_english(stored["language"]) == in_english:
         recorded = run.manifest("preset").get("values")
         if not recorded:  # the first release had one set of models for every language
@@ -76,6 +78,8 @@ def settle(given: Mapping[str, Any], defaults: Mapping[str, Any], inputs: Inputs
     settings = resolve({**defaults, **given})
     if settings.writer.url and "writer.samples" not in given and not settings.writer.samples:
         settings = settings.changed({"writer.samples": _SAMPLES_FOR_ENDPOINT})
+    if settings.writer.url and not settings.writer.samples:
+        log.warning("writer.url goes unused, since writer.samples is 0. Set it, as in --set writer.samples=6.")
     if given.get("harvest.as_silver") is False and "harvest.sentences" not in given and not settings.harvest.sentences:
         log.info(f"The text is to give sources, so harvest.sentences is set to {_HARVEST_FOR_TEXT}.")
         settings = settings.changed({"harvest.sentences": _HARVEST_FOR_TEXT})

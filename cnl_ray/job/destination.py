@@ -30,8 +30,8 @@ def open_run(settings: Settings) -> tuple[RunFolder, Mapping[str, Any]]:
             raise InputError(f"{key} = {flat[key]} lies in the run folder, which the job rewrites. Copy it elsewhere.")
     stored = read_config(run.config) if run.is_run and run.config.exists() else {}
     earlier = stored.get("data.train", train)
-    by_default = _is_example(train) or not settings.out
-    if by_default and not (_is_example(train) and _is_example(earlier)) and _name(earlier) != _name(train):
+    by_default = is_example(train) or not settings.out
+    if by_default and not (is_example(train) and is_example(earlier)) and _name(earlier) != _name(train):
         raise InputError(
             f"{root} holds a run on {earlier}, which this command would replace. Go on with that run by "
             f"--config {run.config}, or name both --train and --out."
@@ -40,11 +40,11 @@ def open_run(settings: Settings) -> tuple[RunFolder, Mapping[str, Any]]:
 
 
 def _default_out(train: str) -> Location:
-    name = "example" if _is_example(train) else Path(train.partition("?")[0].rstrip("/*")).stem.strip("*") or "run"
+    name = "example" if is_example(train) else Path(train.partition("?")[0].rstrip("/*")).stem.strip("*") or "run"
     return Location.parse(Path("~/cnl-ray" if cluster.is_temporary(".") else ".") / "runs" / name)
 
 
-def _is_example(train: str) -> bool:
+def is_example(train: str) -> bool:
     return Path(train).parts[-3:] == ("cnl_ray", "example", "train.jsonl")  # of any installation
 
 

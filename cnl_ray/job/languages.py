@@ -11,7 +11,7 @@ from cnl_ray.files import Location
 from cnl_ray.inputs import Inputs
 from cnl_ray.job import model_sources
 from cnl_ray.recipe import recipe
-from cnl_ray.store.profile import Profile
+from cnl_ray.store.profile import PROFILE_FILE, Profile
 from cnl_ray.store.run import RunFolder
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def language_of(given: Mapping[str, Any], stored: Mapping[str, Any], inputs: Inp
     """`auto` where it is unclear. A run keeps what it judged of its corpus."""
     if given.get("language", "auto") != "auto":
         return str(given["language"])
-    if stored and (run.gold / "profile.json").exists() and Profile.load(run.gold).words == inputs.profile.words:
+    if stored and (run.gold / PROFILE_FILE).exists() and Profile.load(run.gold).words == inputs.profile.words:
         log.info(f"Language: {stored['language']}, as the run was begun. --language sets another.")
         return str(stored["language"])
     if detected := detect_language(inputs.profile.words):
@@ -48,7 +48,8 @@ def suited(settings: Settings, given: Mapping[str, Any]) -> Settings:
         log.info(
             f"Left out: template and fusion, since {settings.generator.model} does not know {language}"
             + ("; fill stands in. " if changes.get("fill.samples") else ". ")
-            + "A generator.model that knows it brings them back, as facebook/mbart-large-50 does for 52 languages."
+            + "A generator.model that knows it brings them back, as facebook/mbart-large-50 does for 52 languages"
+            " (over a run's config.toml, set generation.plain and generation.fused too)."
         )
     if settings.writer.samples and "writer.samples" not in given and not _knows(settings.writer.model, language):
         changes["writer.samples"] = 0

@@ -101,7 +101,6 @@ def _describe(settings: Settings, steps: Sequence[Step]) -> dict[str, Any]:
         "language": settings.language,
         "seed": settings.seed,
         "has_test": bool(settings.data.test),
-        "has_text": bool(settings.data.unlabelled),
         "keep_rate": settings.selection.keep_rate,
         "count": settings.selection.count or None,
         "models": {role: without_secrets(name) for role, name in model_sources.names(settings, steps).items()} | served,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cnl_ray.config import Settings
+from cnl_ray.core.errors import InputError
 from cnl_ray.core.voting import Ballot
 from cnl_ray.files import Location
 from cnl_ray.job import model_sources, revisions
@@ -11,6 +12,7 @@ from cnl_ray.recipe import recipe
 from cnl_ray.report.card import render_card
 from cnl_ray.steps.vote import read_ballot
 from cnl_ray.store.models import CARD_FILE, VOTE_FILE, Model
+from cnl_ray.store.profile import PROFILE_FILE
 from cnl_ray.store.run import RunFolder
 
 
@@ -21,7 +23,10 @@ def job_models(run: RunFolder, settings: Settings) -> dict[str, Model]:
         return {}
     tagger: Location | str = run.models / "tagger"
     if settings.tagger.trained and not (run.models / "tagger" / "config.json").exists():
-        tagger = model_sources.locate("tagger", settings)
+        try:
+            tagger = model_sources.locate("tagger", settings)
+        except InputError:  # the first release kept no copy, and the folder has moved
+            return {}
         tagger = revisions.recorded(run.root).get(tagger, tagger) if isinstance(tagger, str) else tagger
     found = {"tagger": Model([tagger], Ballot())}
     if "voters" in steps:
@@ -37,7 +42,8 @@ def describe(run: RunFolder, settings: Settings) -> dict[str, Any] | None:
             (run.models / name).delete()
         return None
     if isinstance(brought := models["tagger"].members[0], Location) and brought != run.models / "tagger":
-        brought.copy_to(run.models / "tagger")
+        for file in sorted(brought.files(), key=lambda file: file.name == "config.json"):  # which marks a whole copy
+            file.copy_to(run.models / "tagger" / file.name)
     *_, (name, model) = job_models(run, settings).items()
     (run.models / VOTE_FILE).write_json(model.to_json(run.models))
     scores = {"tagger": max(training["dev_scores"])} if (training := run.manifest("tagger").get("training")) else {}
@@ -51,3 +57,4 @@ def write_cards(run: RunFolder, report: Mapping[str, Any]) -> None:
     for name, folder in (folders | ({own["name"]: own["folder"]} if own else {})).items():
         if (run.root / folder).exists():
             (run.root / folder / CARD_FILE).write_bytes(render_card(report, name).encode())
+            (run.gold / PROFILE_FILE).copy_to(run.root / folder / PROFILE_FILE)  # for splitting text alike

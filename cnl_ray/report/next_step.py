@@ -31,7 +31,7 @@ def next_step(report: Mapping[str, Any]) -> NextStep:
         best = str(evaluation.get("best", "silver")).replace("_", " ")
         why = f"It takes the model that is best on dev: {best}. To train your own, fill half of each batch with silver."
         return NextStep("Label new text", why, f"cnl-ray predict {run} TEXT_FILE")
-    if not about.get("has_text"):
+    if all(step["name"] != "text" for step in about["steps"]):
         why = "This silver data brought no gain. Real text of your domain tends to bring more than written text."
         return NextStep("Bring unlabelled text", why, f"cnl-ray augment --config {config} --unlabelled TEXT_FILE")
     why = "This silver data brought no gain. These are the sentences that the models doubt most, with their labels."

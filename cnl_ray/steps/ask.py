@@ -1,6 +1,7 @@
 """Asks the user's own language model for sentences. On the driver, so that the key goes to no worker."""
 
 import asyncio
+import logging
 from typing import Any
 
 from cnl_ray.core import prompts
@@ -11,6 +12,8 @@ from cnl_ray.files import Location
 from cnl_ray.steps.write import Writing
 from cnl_ray.store import shards
 from cnl_ray.store.shards import Row
+
+log = logging.getLogger(__name__)
 
 _TOKENS_A_SENTENCE = 120
 _SEEDS = 2**31  # what every server takes
@@ -41,6 +44,7 @@ class Ask(Writing, Source):
         from cnl_ray.models.generators.endpoint import Request
 
         endpoint, seed = endpoint_of(self.options, self.space.root), self.options.seed
+        faults: list[str] = []
         with progress_bar(self.step.title, self.profile.sources, "request") as bar:
             for shard in self.shards("train"):
                 rows = [row for row in shards.read_table(shard).to_pylist() if not row["left_out"]]
@@ -54,9 +58,14 @@ class Ask(Writing, Source):
                         )
                         for row, own in zip(rows, drafts, strict=True)
                     ]
-                    answers = zip(drafts, awaited(endpoint.answers(requests)), strict=True)
+                    answers = list(zip(drafts, awaited(endpoint.answers(requests)), strict=True))
+                    faults += [answer.fault for _, answer in answers if answer.fault]
                     shards.write_rows((row for each in answers for row in self._rows(*each)), shards.DRAFTS, target)
                 bar.update(len(rows))
+        if faults:
+            log.warning(
+                f"{self.folder}: {len(faults)} requests got no answer, so their rows are rejected: {faults[-1]}"
+            )
         return self.profile.sources
 
     def _rows(self, drafts: list[Row], answer: Any) -> list[Row]:

@@ -33,7 +33,7 @@ class Text(Source):
 def _drafts(splitter: Splitter, max_words: int, sentences: list[Sentence]) -> pa.Table:
     rows = []
     for sentence in sentences:
-        tokens = splitter.split_anew(sentence.tokens, sentence.spaces)
+        tokens = list(splitter.split_anew(sentence).tokens)
         reason = "too_long" if len(tokens) > max_words else None
         rows.append(
             {"tokens": tokens, "entities": [], "source_id": sentence.id, "strategy": "unlabelled", "reason": reason}

@@ -9,6 +9,7 @@ from cnl_ray.core import cnlc
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import Location
 
+PROFILE_FILE = "profile.json"
 _MOST_WORDS = 50_000
 
 
@@ -37,10 +38,10 @@ class Profile:
         return sorted(self.labels.keys() - {cnlc.OUTSIDE})
 
     def save(self, folder: Location) -> None:
-        (folder / "profile.json").write_json(vars(self))
+        (folder / PROFILE_FILE).write_json(vars(self))
 
     @classmethod
     def load(cls, folder: Location) -> Profile:
-        stored = (folder / "profile.json").read_json()
+        stored = (folder / PROFILE_FILE).read_json()
         counters = (Counter(stored[name]) for name in ("types", "labels", "words"))
         return cls(stored["sources"], stored["nested"], *counters)

@@ -16,7 +16,7 @@ def test_a_prompt_shows_gold_and_asks_for_a_rare_type_and_for_nesting():
     assert 'Ann left {early} .\nEntities: "Ann" (PER)' in text
     assert "Write 6 new sentences" in text
     assert "of the type VEH" in text
-    assert '"Lima" (GPE) is inside "The Lima ferry" (VEH)' in text
+    assert "of the type GPE inside one of VEH" in text
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,8 @@ def test_a_prompt_shows_gold_and_asks_for_a_rare_type_and_for_nesting():
 )
 def test_an_answer_is_read_without_its_trimmings(answer):
     assert sentences_in(answer, ["PER", "a(b"]) == ["Bob left.", "3.5 tonnes sank."]
+
+
+def test_an_ordinal_is_no_number_of_a_list():
+    assert sentences_in("1. Ann kam.\n2. 1. FC Union stieg auf.", ["PER"]) == ["Ann kam.", "1. FC Union stieg auf."]
+    assert sentences_in("Ann kom.\n3. maj kom Bo.", ["PER"]) == ["Ann kom.", "3. maj kom Bo."]

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cnl_ray import formats
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.formats import sentence_starts
 from tests.core.sentences import quick
@@ -85,3 +86,15 @@ def test_unseen_prose_is_split_as_a_real_corpus_is(corpus):
 def test_the_first_sentence_ends_once_the_second_begins(text, first):
     end = Splitter.learn(Counter(["Mr.", "."])).first_sentence_end(text, sentence_starts)
     assert (end and text[:end]) == first
+
+
+def test_running_text_is_split_anew_like_the_corpus_and_tokens_are_not(tmp_path):
+    anew = Splitter.learn(Counter(["北京", "大学", "的", "学生", "n't"])).split_anew
+    (tmp_path / "text.txt").write_text("北京大学的学生 isn't here.", encoding="utf-8")
+    (tmp_path / "tokens.jsonl").write_text('{"tokens": ["北", "京"], "spaces": [false, false]}', encoding="utf-8")
+    (text,), (tokens,) = (
+        formats.read_text(str(tmp_path / name), split_anew=anew) for name in ("text.txt", "tokens.jsonl")
+    )
+    assert text.tokens == ("北京", "大学", "的", "学生", "is", "n't", "here", ".")
+    assert "".join(formats.spaced(text)) == "北京大学的学生 isn't here."
+    assert tokens.tokens == ("北", "京")

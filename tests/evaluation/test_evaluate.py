@@ -10,6 +10,8 @@ import cnl_ray
 from cnl_ray import Entity, Sentence, formats
 from cnl_ray.cli import main
 from cnl_ray.core import metrics
+from cnl_ray.evaluation import predict
+from cnl_ray.files import Location
 from tests.runs import assert_whole, copy_run, rows
 from tests.tiny import example, write_corpus
 
@@ -100,6 +102,8 @@ def test_predict_labels_plain_text(evaluated, tmp_path, capsys):
 def test_predict_warns_of_a_model_that_the_data_has_outlived(evaluated, tmp_path, caplog):
     run = copy_run(evaluated[0], tmp_path)
     replace_silver(run, example("dev"))
+    assert predict.choose(Location.parse(run), None).folders == [Location.parse(run / "models/tagger")]
+    assert "its data changed" not in caplog.text
     cnl_ray.predict(run, [], arm="silver")
     assert "its data changed" in caplog.text
 

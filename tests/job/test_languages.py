@@ -61,3 +61,11 @@ def test_a_german_run_of_the_first_release_keeps_its_models(tmp_path):
     settings, steps = settled(tmp_path, german(), stored={"preset": "cpu", "language": "de"})
     assert (settings.tagger.model, settings.data.max_depth) == ("FacebookAI/roberta-base", 3)
     assert "write" in steps and steps.isdisjoint({"fill", "vote"})
+
+
+def test_only_a_new_run_of_the_example_takes_the_lighter_generator(tmp_path):
+    given, run = choices.with_input({}), RunFolder(Location.parse(tmp_path))
+    new, old = (
+        choices.preset_of(given, stored, run, "en")[1] for stored in ({}, {"preset": "quick", "language": "en"})
+    )
+    assert ((new | given)["generator.epochs"], (old | given)["generator.epochs"]) == (2, 3)

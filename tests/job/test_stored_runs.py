@@ -131,3 +131,13 @@ def test_a_newer_version_gets_a_clear_message(stored):
     (stored / "run.json").write_text(json.dumps(marker | {"format_version": 99}))
     with pytest.raises(cnl_ray.InputError, match=r"format version 99.*Upgrade cnl-ray"):
         cnl_ray.augment(config=stored / "config.toml")
+
+
+def test_it_predicts_with_the_jobs_own_vote_and_without_a_tagger_that_has_moved(stored):
+    sentence = ["The", "mayor", "of", "Lima", "left", "early", "."]
+    assert next(cnl_ray.predict("cpu", [sentence])).entities
+    config = stored / "config.toml"
+    shutil.rmtree(stored / "models/tagger")
+    settings = opened(stored, tagger__trained=True, tagger__model="./moved")[0]
+    config.write_text(settings.to_toml())
+    assert next(cnl_ray.predict(stored, [sentence])).entities

@@ -188,7 +188,11 @@ def test_numbers_round_without_misleading():
         (evaluation(["PER"], seeds=[0]), {"has_test": True}, "cnl-ray evaluate 'my run' --seeds 3"),
         (evaluation(["PER"]), {}, "cnl-ray predict 'my run' TEXT_FILE"),
         (evaluation(["PER"], "hurts"), {}, "cnl-ray augment --config 'my run/config.toml' --unlabelled TEXT_FILE"),
-        (evaluation(["PER"], "no clear effect"), {"has_text": True}, "cnl-ray suggest 'my run' --count 100"),
+        (
+            evaluation(["PER"], "no clear effect"),
+            {"steps": [RUN["steps"][0] | {"name": "text"}]},
+            "cnl-ray suggest 'my run' --count 100",
+        ),
     ],
 )
 def test_the_page_opens_with_the_next_step_and_its_command(scores, about, command):

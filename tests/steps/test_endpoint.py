@@ -96,6 +96,13 @@ def test_a_server_that_never_works_is_named_after_a_few_requests(run, server, re
     assert not rows(run / "work/write")
 
 
+@pytest.mark.parametrize("answered", [0, 3])
+def test_a_server_that_answers_nothing_but_trivial_requests_ends_the_job(run, server, answered):
+    server.reply = lambda n, body: works(n, body) if n <= answered or body["max_tokens"] < 10 else (500, "too large")
+    with pytest.raises(JobError if answered else InputError, match=r"5 requests in a row failed.*too large"):
+        ask(run, server.url, resources__requests=1)
+
+
 def test_an_outage_loses_no_shard_and_a_rerun_pays_for_nothing_twice(run, server):
     server.reply = lambda number, body: works(number, body) if number <= 30 else (503, "restarting")
     with pytest.raises(JobError, match=r"HTTP 503: restarting.*run the same command"):
@@ -147,7 +154,7 @@ def test_a_server_that_wants_the_newer_name_for_the_length_gets_it(run, server):
     assert len(server.bodies) == SOURCES + 1
 
 
-@pytest.mark.parametrize("url", ["localhost:8000", "http://me:secret@localhost/v1", "http://localhost:port"])
+@pytest.mark.parametrize("url", ["me:secret@localhost", "http://secret@localhost/v1", "http://localhost?code=secret"])
 def test_an_address_that_is_none_or_holds_a_secret_is_refused(url):
     with pytest.raises(InputError, match=r"setting writer\.url") as caught:
         cnl_ray.augment(settings={"writer.url": url, "writer.model": "any"})

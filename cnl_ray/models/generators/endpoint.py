@@ -18,6 +18,7 @@ from cnl_ray.files import Location, without_secrets
 KEY_VARIABLE = "OPENAI_API_KEY"
 _ATTEMPTS = 8
 _DEARER = 3  # a stall or nonsense uses up that many attempts, since the first is slow and the second is paid for
+_MOST_IN_A_ROW = 5
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 60.0  # seconds
 _LISTING_SECONDS = 20
 _PROBE_HOLDS_SECONDS = 10
@@ -52,7 +53,7 @@ class Endpoint:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds a character that no key has.")
-        self._has_answered, self._limit_name = False, "max_tokens"
+        self._has_answered, self._failed_in_a_row, self._limit_name = False, 0, "max_tokens"
         self._pace, self._next_start, self._slowed_at, self._probed_at = 0.0, 0.0, 0.0, -float("inf")
 
     async def check(self) -> None:
@@ -95,12 +96,17 @@ class Endpoint:
     async def _answer(self, request: Request) -> Answer:
         asked = fingerprint(without_secrets(self.url), self.writer.model, self.writer.temperature, request)
         if (file := self.store / f"{asked}.json").exists():
+            self._failed_in_a_row = 0
             return Answer(**file.read_json())
         try:
             answer = await self._retried(request, _ATTEMPTS if self._has_answered else _DEARER)
         except _Failed as failure:
+            self._failed_in_a_row += failure.attempts < _ATTEMPTS or not self._has_answered  # else it is the prompt
+            if self._failed_in_a_row >= _MOST_IN_A_ROW:
+                raise self._fatal(f"{_MOST_IN_A_ROW} requests in a row failed: {failure}") from None
             await self._probe()
             return Answer("", False, str(failure))
+        self._has_answered, self._failed_in_a_row = True, 0
         file.write_json(answer._asdict())
         return answer
 
@@ -148,7 +154,7 @@ class Endpoint:
             text = (choice["message"]["content"] or "").encode(errors="replace").decode()
         except (ValueError, LookupError, TypeError, AttributeError):
             raise _Failed(f"the answer is no chat completion: {self._shown(reply.text)!r}", _DEARER) from None
-        self._has_answered, self._pace = True, 0.9 * self._pace
+        self._pace *= 0.9
         return Answer(text, choice.get("finish_reason") != "length")
 
     def _failure(self, error: openai.APIError, started: float) -> Exception:
