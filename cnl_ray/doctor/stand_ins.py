@@ -33,7 +33,6 @@ class Shape(NamedTuple):
 SHAPES = {
     "distilbert/distilroberta-base": Shape("RobertaForMaskedLM", 768, 6, 12, 3072, 50_265),
     "FacebookAI/roberta-base": Shape("RobertaForMaskedLM", 768, 12, 12, 3072, 50_265),
-    "FacebookAI/roberta-large": Shape("RobertaForMaskedLM", 1024, 24, 16, 4096, 50_265),
     "FacebookAI/xlm-roberta-large": Shape("XLMRobertaForMaskedLM", 1024, 24, 16, 4096, 250_002),
     "sentence-transformers/all-MiniLM-L6-v2": Shape("BertModel", 384, 6, 12, 1536, 30_522),
     "sentence-transformers/all-MiniLM-L12-v2": Shape("BertModel", 384, 12, 12, 1536, 30_522),

@@ -54,6 +54,7 @@ def test_two_cores_fuse_each_stream_and_share_short_trainings():
     assert plan([Node(2, 0, 16e9)], settings(preset="cpu"), SMALL) == {
         "train tagger": Workers(1, 1, 0),
         "train voters": Workers(1, 1, 0),
+        "vote": Workers(1, 1, 0),
         "write + write-label + write-score": Workers(2, 1, 0),
         "keywords + embed": Workers(2, 1, 0),
         "train generator": Workers(1, 2, 0),

@@ -2,11 +2,9 @@
 
 import json
 import re
-from importlib.resources import files
 
 import pytest
 import torch
-import yaml
 
 from tests.faults.jobs import augment, before_generation, job_arguments
 from tests.faults.sandbox import kill_all, wait_until
@@ -82,13 +80,29 @@ def test_an_autoscaling_cluster_grows_from_no_workers_and_keeps_what_the_job_ask
     def kind(most, **resources):
         return {"resources": resources | {"object_store_memory": 10**8}, "node_config": {}, "max_workers": most}
 
-    config = yaml.safe_load((files("ray") / "autoscaler/_private/fake_multi_node/example.yaml").read_text())
-    config["available_node_types"] = {
-        "ray.head.default": kind(0, CPU=0),
-        "cpu": kind(1, CPU=1),
-        "gpu": kind(2, CPU=1, GPU=1),
+    config = {
+        "cluster_name": "fake",
+        "provider": {
+            "type": "fake_multinode",
+            "gcs_address": "127.0.0.2:6379",
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "available_node_types": {
+            "ray.head.default": kind(0, CPU=0),
+            "cpu": kind(1, CPU=1),
+            "gpu": kind(2, CPU=1, GPU=1),
+        },
+        "head_node_type": "ray.head.default",
+        "max_workers": 3,
+        "idle_timeout_minutes": 0.1,
+        "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        "worker_setup_commands": [],
+        "worker_start_ray_commands": [],
     }
-    config["provider"]["gcs_address"], config["idle_timeout_minutes"] = "127.0.0.2:6379", 0.1
     (tmp_path / "cluster.json").write_text(json.dumps(config))
     sandbox.environment |= {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
     nodes = Nodes(sandbox, "--num-cpus=0", f"--autoscaling-config={tmp_path}/cluster.json")

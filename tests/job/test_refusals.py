@@ -6,6 +6,8 @@ import pytest
 import ray
 
 from cnl_ray.cli import main
+from cnl_ray.files import Location
+from cnl_ray.store.run import RunFolder
 from tests.runs import contents
 from tests.tiny import EXAMPLE, as_arguments, tiny_settings
 
@@ -94,6 +96,9 @@ def test_evaluate_and_predict_say_what_is_missing(run, tmp_path, capsys):
     assert "no cnl-ray run is there" in refusal(capsys, "evaluate", str(tmp_path / "nothing"))
     assert "missing.jsonl" in refusal(capsys, "evaluate", str(run), "--test", "missing.jsonl")
     assert "a setting of augment" in refusal(capsys, "evaluate", str(run), "--set", "seed=3")
+    (run / "models/tagger/config.json").unlink()
+    assert "tagger: the model is gone" in refusal(capsys, "predict", str(run), str(tmp_path / "text.txt"))
+    RunFolder(Location.parse(run)).mark(complete=False)
     assert "holds no trained model" in refusal(capsys, "predict", str(run), str(tmp_path / "text.txt"))
 
 

@@ -98,7 +98,7 @@ def test_a_second_job_on_a_folder_is_refused(run, models):
 
 def test_a_run_keeps_to_the_defaults_that_it_was_begun_with(run, models, monkeypatch):
     preset = config._preset
-    monkeypatch.setattr(config, "_preset", lambda name: preset(name) | {"generation.top_k": 3})
+    monkeypatch.setattr(config, "_preset", lambda *which: preset(*which) | {"generation.top_k": 3})
     assert steps_run(cnl_ray.augment(out=run, settings=tiny_settings(models))) == []
     plan = cnl_ray.augment(out=run, settings=tiny_settings(models, generation__top_k=3), dry_run=True)
     assert plan["steps"]["generate"] == "to do"

@@ -45,7 +45,8 @@ def ask(run, url, **changes):
 
 
 def test_a_job_labels_what_the_server_writes_and_keeps_the_key_to_itself(run, models, server, capsys):
-    settings = tiny_settings(models, **served(server.url), selection__max_doubt=9.0)
+    changes = {"tagger__epochs": 25, "generation__plain": 0, "generation__fused": 0, "selection__max_doubt": 9.0}
+    settings = tiny_settings(models, **served(server.url), **changes)
     arguments = ["augment", "--out", str(run), *as_arguments(settings | {"harvest.sentences": 0})]
     assert main([*arguments, "--dry-run"]) == 0
     assert f"{SOURCES} requests would go" in capsys.readouterr().out
