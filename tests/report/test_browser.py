@@ -81,7 +81,8 @@ def test_the_policy_refuses_any_other_script(browser, show):
 
 def test_an_inner_entity_is_a_box_of_another_colour_inside_the_outer(browser, show):
     show(made_up_report(example_gold()))
-    inner = browser.find_element("css selector", "article:not([hidden]) .e.c0 > .e:not(.c0)")
+    browser.execute_script("document.querySelectorAll('article').forEach(example => example.hidden = false)")
+    inner = browser.find_element("css selector", "article .e.c0 > .e:not(.c0)")
     outer = inner.find_element("xpath", "..")
     assert outer.rect["y"] < inner.rect["y"] and outer.rect["height"] > inner.rect["height"]
     assert outer.value_of_css_property("background-color") != inner.value_of_css_property("background-color")

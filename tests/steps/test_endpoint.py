@@ -15,12 +15,15 @@ import pytest
 import cnl_ray
 from cnl_ray import InputError, JobError
 from cnl_ray.cli import main
+from cnl_ray.config import resolve
+from cnl_ray.inputs import survey
 from cnl_ray.models.generators import endpoint
 from cnl_ray.steps.ask import Ask
+from cnl_ray.steps.gold import Gold
 from tests.faults.sandbox import wait_until
 from tests.runs import contents, opened, rows
 from tests.steps.servers import SENTENCES, Server, completion, works
-from tests.tiny import as_arguments, build_instructed, example, tiny_settings
+from tests.tiny import as_arguments, build_instructed, example, tiny_settings, write_corpus
 
 KEY = "sk-never-to-be-shown"
 SOURCES = len(example("train"))
@@ -163,15 +166,18 @@ def test_an_address_that_is_none_or_holds_a_secret_is_refused(url):
 
 
 @pytest.mark.slow
-def test_a_real_server(run, writer_model, tmp_path):
+def test_a_real_server(models, writer_model, tmp_path):
     for library in ("fastapi", "uvicorn", "accelerate"):
         pytest.importorskip(library, reason="needs the extra `bench`, for `transformers serve`")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("transformers"), "serve", "--host", "127.0.0.1", "--port", str(port)]
     changes = {"writer__model": str(build_instructed(writer_model, tmp_path / "chat")), "writer__samples": 1}
-    for shard in sorted(run.glob("gold/train-*"))[1:]:
-        shard.unlink()
+    (run := tmp_path / "run").mkdir()
+    train = write_corpus(tmp_path / "train.jsonl", example("train")[:12])
+    (run / "config.toml").write_text(resolve(tiny_settings(models, data__train=str(train))).to_toml())
+    settings, steps, space = opened(run)
+    Gold(steps["gold"], space)(survey(settings.data, settings.seed))
 
     def is_up():
         with socket.socket() as client:
