@@ -22,6 +22,7 @@ from cnl_ray.engine.resources import Planner, Pool, largest_pool, room
 from cnl_ray.engine.worker import Receipt, Worker, handled
 from cnl_ray.engine.worker_errors import worker_errors
 from cnl_ray.engine.workspace import Workspace
+from cnl_ray.files import Location
 from cnl_ray.store import shards
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,6 @@ log = logging.getLogger(__name__)
 _RESTARTS = 10
 _QUEUE_FROM = 4  # pieces an actor
 _GROW_FROM = 0.6  # of the pieces that a pool can hold
-_ACTORS_A_READER = 16
 _WATCH_SECONDS = 3
 _REPLAN_GROWTH = 1.5  # times the actors; a new plan loads every model again
 
@@ -132,10 +132,8 @@ def _dataset(
     # A queued piece hides the round trip to the driver, but of a few pieces the first actor to start would take two.
     held = 2 if count >= _QUEUE_FROM * actors else 1
     dataset.context.autoscaling_config.actor_pool_util_upscaling_threshold = _GROW_FROM * held
-    by_block: dict[str, Any] = {"batch_size": None, "batch_format": "pyarrow"}
-    if not pools[0].steps[0].trains:
-        readers = ray.data.TaskPoolStrategy(size=1 + actors // _ACTORS_A_READER)
-        dataset = dataset.map_batches(partial(_read, space), compute=readers, num_cpus=0, **by_block)
+    # The first pool reads for itself. Ray would end a reading task's process between shards, and start another.
+    source = None if pools[0].steps[0].trains else space.root
     for pool in pools:
         size = min(pool.workers.number, count)
         least, most = (1, int(min(count, most_alone))) if len(pools) == 1 else (size, size)
@@ -144,6 +142,7 @@ def _dataset(
             dataset = dataset.map_batches(
                 _Actor,
                 fn_constructor_args=(pool.name, partial(worker, pool.steps, space), pool is pools[-1]),
+                fn_constructor_kwargs={"source": source if pool is pools[0] else None},
                 compute=ray.data.ActorPoolStrategy(
                     min_size=least, initial_size=size, max_size=most, max_tasks_in_flight_per_actor=held
                 ),
@@ -153,19 +152,22 @@ def _dataset(
                 # A shard that kills every actor it meets must end the job. Retries cannot be the bound: they are
                 # used up in the seconds before Ray sees that a node is gone.
                 max_restarts=_RESTARTS,
-                **by_block,
+                batch_size=None,
+                batch_format="pyarrow",
             )
     return dataset
 
 
-def _read(space: Workspace, block: pa.Table) -> pa.Table:
-    return handled("read", lambda _, receipt: shards.read_table(space.root / receipt["piece"]), block)
+def _read(source: Location, _rows: pa.Table, receipt: Receipt) -> pa.Table:
+    return shards.read_table(source / receipt["piece"])
 
 
 class _Actor:
-    def __init__(self, title: str, make_worker: Callable[[], Worker], is_last: bool) -> None:
-        self.title, self.worker, self.is_last = title, make_worker(), is_last
+    def __init__(self, title: str, make_worker: Callable[[], Worker], is_last: bool, source: Location | None) -> None:
+        self.title, self.worker, self.is_last, self.source = title, make_worker(), is_last, source
 
     def __call__(self, block: pa.Table) -> pa.Table:
+        if self.source:
+            block = handled("read", partial(_read, self.source), block)
         block = handled(self.title, self.worker, block)
         return pa.table({"receipt": block["receipt"][-1:].to_pylist()}) if self.is_last else block
