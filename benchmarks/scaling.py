@@ -105,6 +105,7 @@ def text_settings(folder: Path, lines: int) -> dict[str, Any]:
             *tokens, last = pool.vary(rng.choice(gold), rng).tokens
             print("".join(formats.spaced(cnl_ray.Sentence((*tokens, *rng.sample(words, 2), last)))), file=file)
     changes = tiny.tiny_recipe(models, str(models / "llama")) | {"mentions__samples": 0, "harvest__sentences": 0}
+    changes["scorer__stride"] = 1  # one pass a line, so that the models hide less of the job's own time
     return dict(tiny.tiny_settings(models, data__unlabelled=str(path), **changes))
 
 
