@@ -158,7 +158,17 @@ def test_a_server_that_wants_the_newer_name_for_the_length_gets_it(run, server):
     assert len(server.bodies) == SOURCES + 1
 
 
-@pytest.mark.parametrize("url", ["me:secret@localhost", "http://secret@localhost/v1", "http://localhost?code=secret"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "localhost:8000",
+        "http://me:secret@localhost/v1",
+        "http://localhost:port",
+        "me:secret@localhost",
+        "http://secret@localhost/v1",
+        "http://localhost?code=secret",
+    ],
+)
 def test_an_address_that_is_none_or_holds_a_secret_is_refused(url):
     with pytest.raises(InputError, match=r"setting writer\.url") as caught:
         cnl_ray.augment(settings={"writer.url": url, "writer.model": "any"})
