@@ -1,5 +1,6 @@
 """What the streams and the trainings share: their workers' environment, a progress bar and a thread."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -24,7 +25,8 @@ WORKER_ENVIRONMENT = {
 def worker_runtime(workers: Workers) -> dict[str, Any]:
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(int(workers.cpus)))
     hidden = {} if workers.gpus else {"CUDA_VISIBLE_DEVICES": ""}  # Ray shows every GPU to one that reserved none
-    return {"env_vars": WORKER_ENVIRONMENT | threads | hidden}
+    tuned = {name: os.environ.get(name, value) for name, value in WORKER_ENVIRONMENT.items()}  # the user's own stay
+    return {"env_vars": tuned | threads | hidden}
 
 
 def progress_bar(title: str, total: int | None, unit: str) -> tqdm:
