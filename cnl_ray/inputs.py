@@ -49,12 +49,16 @@ class Inputs:
                 yield sentence if sentence.id else replace(sentence, id=f"{split}-{position}")
 
     def text(
-        self, use: Callable[[list[Sentence]], Result], spread: Callable = map, problems: formats.Problems | None = None
+        self,
+        use: Callable[[list[Sentence]], Result],
+        spread: Callable = map,
+        problems: formats.Problems | None = None,
+        split_anew: Callable[[Sentence], Sentence] | None = None,
     ) -> Iterator[Result]:
         """`use` on each batch of the unlabelled text."""
         if path := self.data.unlabelled:
             with _advising("--unlabelled-format", problems or self._second_reading()) as told:
-                yield from formats.map_text(use, path, self.data.unlabelled_format, told, spread)
+                yield from formats.map_text(use, path, self.data.unlabelled_format, told, spread, split_anew)
 
     def names(self, problems: formats.Problems | None = None) -> Iterator[Sentence]:
         if path := self.data.names:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.formats import extras, reading
 from cnl_ray.formats.problems import Invalid, Place, Problems
-from cnl_ray.formats.text.documents import Document, Item
+from cnl_ray.formats.text.documents import Document, Item, SplitAnew
 
 Result = TypeVar("Result")
 Batch = list[tuple[tuple[Any, ...], Document | Invalid]]  # each with its place, less the one to tell
@@ -32,13 +32,18 @@ class _Noted(Problems):
 
 
 def map_text(
-    use: Callable[[list[Sentence]], Result], path: str, format: str | None, problems: Problems, spread: Callable = map
+    use: Callable[[list[Sentence]], Result],
+    path: str,
+    format: str | None,
+    problems: Problems,
+    spread: Callable = map,
+    split_anew: SplitAnew = None,
 ) -> Iterator[Result]:
     """`use` on what `read_text` gives, a batch at a time and in order. `spread` is a `map` that may run elsewhere."""
     skipped, found = problems.skipped, 0
     batches = _batches(reading.items(path, format, problems, extras.text))
     try:
-        for count, result, noted in spread(partial(_split, use), batches):
+        for count, result, noted in spread(partial(_split, use, split_anew), batches):
             for place, kind, message in noted.warned:
                 problems.warn(Place(problems, *place), kind, message)
             for faults in noted.rejected:
@@ -64,14 +69,15 @@ def _batches(items: Iterable[Item]) -> Iterator[Batch]:
         yield batch
 
 
-def _split(use: Callable[[list[Sentence]], Result], batch: Batch) -> tuple[int, Result, _Noted]:
+def _split(use: Callable[[list[Sentence]], Result], split_anew: SplitAnew, batch: Batch) -> tuple[int, Result, _Noted]:
     noted, sentences = _Noted(), list[Sentence]()
     for at, item in batch:
         place = Place(noted, *at)
         try:
             if isinstance(item, Invalid):
                 raise item
-            sentences += [replace(each, entities=()) if each.entities else each for each in item.sentences(place)]
+            found = item.sentences(place, split_anew)
+            sentences += [replace(each, entities=()) if each.entities else each for each in found]
         except Invalid as error:
             place.reject(error)
     return len(sentences), use(sentences), noted

@@ -12,7 +12,7 @@ from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid, Problems, shown
 from cnl_ray.formats.readers import brat, columns, docbin, evidence, records, repeats, three_line, webanno
-from cnl_ray.formats.text.documents import Item, attempt
+from cnl_ray.formats.text.documents import Item, SplitAnew, attempt
 from cnl_ray.formats.writing import FORMATS, check_writable
 
 Reader = Callable[[Source], Iterable[Item]]
@@ -35,7 +35,7 @@ def stream(
     problems: Problems,
     reader: Reader,
     check: Callable[[Sentence], object] = bool,
-    split_anew: Callable[[Sentence], Sentence] | None = None,
+    split_anew: SplitAnew = None,
 ) -> Iterator[Sentence]:
     """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
     skipped, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
@@ -44,7 +44,7 @@ def stream(
             try:
                 if isinstance(item, Invalid):
                     raise item
-                for sentence in item.sentences(place):
+                for sentence in item.sentences(place, split_anew):
                     check(sentence)
                     for label in (entity.type for entity in sentence.entities if entity.type not in labels):
                         labels.add(label)
@@ -52,8 +52,7 @@ def stream(
                         if (first := spellings.setdefault(folded, label)) != label:
                             place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though alike.")
                     found = True
-                    is_running_text = isinstance(item.body, str) and item.words is None
-                    yield split_anew(sentence) if split_anew and is_running_text else sentence
+                    yield sentence
             except Invalid as error:
                 place.reject(error)
     finally:

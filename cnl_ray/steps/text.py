@@ -18,9 +18,9 @@ class Text(Source):
     inputs = ("text",)
 
     def __call__(self, inputs: Inputs) -> int:
-        drafts = partial(_drafts, Splitter.learn(inputs.profile.words), inputs.data.max_words)
+        drafts, splitter = partial(_drafts, inputs.data.max_words), Splitter.learn(inputs.profile.words)
         size, held, written = shards.shard_size(inputs.text_sentences, inputs.data.shard_size), [], 0
-        for table in inputs.text(drafts, spread):
+        for table in inputs.text(drafts, spread, split_anew=splitter.split_anew):
             held.append(table)
             while sum(map(len, held)) >= min(size, inputs.text_sentences - written) > 0:
                 whole = pa.concat_tables(held)
@@ -30,10 +30,10 @@ class Text(Source):
         return written
 
 
-def _drafts(splitter: Splitter, max_words: int, sentences: list[Sentence]) -> pa.Table:
+def _drafts(max_words: int, sentences: list[Sentence]) -> pa.Table:
     rows = []
     for sentence in sentences:
-        tokens = list(splitter.split_anew(sentence).tokens)
+        tokens = list(sentence.tokens)
         reason = "too_long" if len(tokens) > max_words else None
         rows.append(
             {"tokens": tokens, "entities": [], "source_id": sentence.id, "strategy": "unlabelled", "reason": reason}

@@ -98,3 +98,5 @@ def test_running_text_is_split_anew_like_the_corpus_and_tokens_are_not(tmp_path)
     assert text.tokens == ("北京", "大学", "的", "学生", "is", "n't", "here", ".")
     assert "".join(formats.spaced(text)) == "北京大学的学生 isn't here."
     assert tokens.tokens == ("北", "京")
+    for name, alone in (("text.txt", text), ("tokens.jsonl", tokens)):  # as the job reads them
+        assert list(formats.map_text(list, str(tmp_path / name), None, formats.Problems(), map, anew)) == [[alone]]

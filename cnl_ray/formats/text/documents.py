@@ -13,6 +13,8 @@ from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.text.offsets import Body, Span, aligned, covered
 from cnl_ray.formats.text.segmentation import Range, segment
 
+SplitAnew = Callable[[Sentence], Sentence] | None
+
 
 @dataclass(slots=True)
 class Document:
@@ -32,9 +34,11 @@ class Document:
     rank: tuple[str, bool] | None = None  # the highest of a task's records is used; without one, they add up
     entities: Sequence[Entity] = ()  # those with no offsets to doubt, as from tags
 
-    def sentences(self, place: Place) -> list[Sentence]:
+    def sentences(self, place: Place, split_anew: SplitAnew = None) -> list[Sentence]:
+        """`split_anew` is for running text alone: a file's own tokens stay."""
         if isinstance(self.body, str):
-            return self._split(self.body, place)
+            found = self._split(self.body, place)
+            return list(map(split_anew, found)) if split_anew and self.words is None else found
         entities, lost = _in_tokens(self.body, self.spans and aligned(self.body, self.spans, (), place), int, place)
         return self._one(self.body, [*self.entities, *entities], self.spaces, bool(lost), place)
 
