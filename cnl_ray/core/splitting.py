@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
 import regex
@@ -17,7 +17,15 @@ _STOP = regex.compile(
     r"(?<=\p{L}.*?)(?:[.!?]+[\"'”’»)]*(?=\s+[^\s\p{Ll}])|[。！？]+[”」』）]*(?=[^”」』）])|(?=\n\s*\n))", regex.S
 )
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
-_UNSPACED_RUN = regex.compile(UNSPACED.pattern + "{2,}")
+_UNSPACED_RUN = regex.compile(rf"(?:{UNSPACED.pattern}[\p{{M}}ー]*)+")
+_SEGMENTED = regex.compile(f"{UNSPACED.pattern} {UNSPACED.pattern}|^{UNSPACED.pattern}+$")  # or one name alone
+_LONGEST_WORD = 300  # characters; a longer one is junk, whose marks could exhaust the stack
+
+
+def spaces_in(text: str, tokens: Iterable[str]) -> tuple[bool, ...]:
+    """Whether a space follows each token in the text that it came from."""
+    end = 0
+    return tuple(text[(end := text.index(token, end) + len(token)) : end + 1].isspace() for token in tokens)
 
 
 def _place(word: str, mark: regex.Match[str]) -> str:
@@ -59,8 +67,10 @@ class Splitter:
     def split(self, text: str) -> list[str]:
         if self.by_character:
             text = UNSPACED.sub(r" \g<0> ", text)
+        elif self.longest_unspaced and _SEGMENTED.search(text):
+            text = _UNSPACED_RUN.sub(lambda run: self._segment(run[0], self.longest_unspaced), text)
         elif self.longest_unspaced:
-            text = _UNSPACED_RUN.sub(self._segment, text)
+            text = _UNSPACED_RUN.sub(lambda run: f" {self._segment(run[0], 1)} ", text)
         return [token for word in text.split() for token in self._split_word(word)]
 
     def split_anew(self, sentence: Sentence) -> Sentence:
@@ -68,9 +78,8 @@ class Splitter:
         if not sentence.spaces or (not self.longest_unspaced and all(sentence.spaces[:-1])):
             return sentence
         text = "".join(token + " " * space for token, space in zip(sentence.tokens, sentence.spaces, strict=True))
-        tokens, end = self.split(text), 0
-        spaces = tuple(text[(end := text.index(token, end) + len(token)) : end + 1].isspace() for token in tokens)
-        return Sentence(tuple(tokens), (), sentence.id, sentence.doc_id, spaces)
+        tokens = self.split(text)
+        return Sentence(tuple(tokens), (), sentence.id, sentence.doc_id, spaces_in(text, tokens))
 
     def first_sentence_end(self, text: str, starts: Callable[[str], Container[int]]) -> int | None:
         """None until a second sentence has begun.
@@ -86,11 +95,11 @@ class Splitter:
                 return stop.end()
         return None
 
-    def _segment(self, match: regex.Match[str]) -> str:
+    def _segment(self, rest: str, longest_word: int) -> str:
         """A run too long to be one word, cut into the longest known words and else into characters."""
-        rest, words = match[0], []
-        if len(rest) <= self.longest_unspaced:
+        if len(rest) <= longest_word:
             return rest
+        words = []
         while rest:
             prefixes = (rest[:size] for size in range(self.longest_unspaced, 1, -1))
             words.append(next((prefix for prefix in prefixes if prefix in self.known), rest[0]))
@@ -98,7 +107,7 @@ class Splitter:
         return " ".join(words)
 
     def _split_word(self, word: str) -> list[str]:
-        if not word or word in self.known or _MARK.fullmatch(word):
+        if not word or word in self.known or _MARK.fullmatch(word) or len(word) > _LONGEST_WORD:
             return [word] if word else []
         for clitic in self.clitics:
             if word.endswith(clitic):

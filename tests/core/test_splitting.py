@@ -32,6 +32,10 @@ def learn(corpus):
         ("我 在 北 京 。", "他用iPhone去上海。", "他 用 iPhone 去 上 海 。"),
         ("我 在 北京 。", "他 去 上海。", "他 去 上海 。"),
         ("我 在 北京 大学 。", "他去了北京的大学。", "他 去 了 北京 的 大学 。"),
+        ("中华人民共和国 北京 大学 校长", "他说，北京大学校长。", "他 说 ， 北京 大学 校长 。"),
+        ("中华人民共和国 手机", "王芳在2019年买iPhone手机", "王 芳 在 2019 年 买 iPhone 手机"),
+        ("我 在 北京 。", "上海", "上海"),
+        (ENGLISH, "see " + "a/" * 1500, "see " + "a/" * 1500),
     ],
 )
 def test_text_is_split_as_the_corpus_is(corpus, text, expected):
@@ -86,6 +90,13 @@ def test_unseen_prose_is_split_as_a_real_corpus_is(corpus):
 def test_the_first_sentence_ends_once_the_second_begins(text, first):
     end = Splitter.learn(Counter(["Mr.", "."])).first_sentence_end(text, sentence_starts)
     assert (end and text[:end]) == first
+
+
+@pytest.mark.parametrize(
+    "first", ["В 1990 г. А. С. Пушкин жил на ул. Ленина.", "Han bor på Skt. Hans Torv.", "Vive en la Avda. España."]
+)
+def test_no_sentence_ends_in_a_name_of_another_language(first):
+    assert sentence_starts(f"{first} {first}") == {0, len(first) + 1}
 
 
 def test_running_text_is_split_anew_like_the_corpus_and_tokens_are_not(tmp_path):

@@ -21,6 +21,7 @@ _WRAPPED_WIDTH = 40
 _WORD_END = regex.compile(r"[\p{L}\p{N}]\p{M}*$")
 # The language is unknown, so a sentence ends only where both rule sets agree: "Dr. Lee", "am 23. April".
 _LANGUAGES = ("en", "de")
+_BY_LETTERS = {"ru": re.compile("[а-я]"), "da": re.compile("[æøå]"), "es": re.compile("[ñ¿¡]")}  # these must agree too
 
 
 def _evidence(line: str) -> int:
@@ -37,7 +38,8 @@ def tokenised_bias(lines: Iterable[str]) -> int:
 
 def sentence_starts(text: str) -> set[int]:
     """Offsets of the first characters of sentences."""
-    found = (sentencex.get_sentence_boundaries(language, text) for language in _LANGUAGES)
+    likely = (language for language, letters in _BY_LETTERS.items() if not text.isascii() and letters.search(text))
+    found = (sentencex.get_sentence_boundaries(language, text) for language in (*_LANGUAGES, *likely))
     starts = ({p["start_index"] + len(p["text"]) - len(p["text"].lstrip()) for p in parts} for parts in found)
     return set.intersection(*starts)
 
