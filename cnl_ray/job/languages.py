@@ -42,7 +42,7 @@ def suited(settings: Settings, given: Mapping[str, Any]) -> Settings:
     language, changes = settings.language, dict[str, int]()
     if language == "auto" or is_english(language) or not settings.fill.stand_in:
         return settings
-    if settings.generation.samples and given.keys().isdisjoint(TEMPLATES) and not _generator_knows(settings):
+    if settings.generation.samples and not any(map(given.get, TEMPLATES)) and not _generator_knows(settings):
         changes |= dict.fromkeys(TEMPLATES, 0)
         changes["fill.samples"] = given.get("fill.samples", settings.fill.stand_in)
         log.info(
@@ -55,7 +55,7 @@ def suited(settings: Settings, given: Mapping[str, Any]) -> Settings:
         changes["writer.samples"] = 0
         log.info(
             f"Left out: continuation, since {settings.writer.model} does not know {language}. A writer.model that "
-            "knows it brings it back, here or behind writer.url."
+            "knows it brings it back, here or behind writer.url (over a run's config.toml, set writer.samples too)."
         )
     return settings.changed(changes)
 

@@ -40,6 +40,11 @@ def test_every_model_is_multilingual_and_what_is_left_out_is_said(tmp_path, capl
     assert "WARNING" not in caplog.text
 
 
+def test_switching_one_template_strategy_off_lets_no_english_generator_in(tmp_path):
+    _, steps = settled(tmp_path, german(), generation__fused=0)
+    assert "fill" in steps and "generate" not in steps
+
+
 def test_english_keeps_its_models_and_strategies(tmp_path):
     settings, steps = settled(tmp_path, example("train"))
     assert settings.tagger.model == "FacebookAI/roberta-base"
