@@ -46,11 +46,15 @@ def request(
     return "\n".join([*lines, "Answer with plain text alone, a sentence a line, and mark no entities."])
 
 
+def without_thoughts(answer: str) -> str:
+    return _THOUGHTS.sub("", answer)
+
+
 def sentences_in(answer: str, types: Collection[str]) -> list[str]:
     """Without what models add though they were told not to: thoughts, headings, numbers, emphasis and labels."""
     labels, found = regex.compile(r"\s*[(\[]\L<types>[)\]]", types=list(types)), []
     numbered = 0
-    for line in _THOUGHTS.sub("", answer).splitlines():
+    for line in without_thoughts(answer).splitlines():
         line = _LIST_MARK.sub("", labels.sub("", line.replace("**", "")).strip())
         # Only the number that is due: in many languages a sentence may begin with an ordinal and its full stop.
         line, is_numbered = regex.subn(rf"^\(?{numbered + 1}[.)、:](?!\d)\s*", "", line)

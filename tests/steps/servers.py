@@ -25,6 +25,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.reply, self.listing = f"http://127.0.0.1:{self.server_port}/v1", works, 200
+        self.models = ""
         self.bodies, self.times, self.keys, self.busy, self.most_busy = [], [], set(), 0, 0
         self.lock, self.closed = threading.Lock(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -37,7 +38,7 @@ class Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._send(self.server.listing, f"you sent {self.headers['Authorization']}")
+        self._send(self.server.listing, self.server.models or f"you sent {self.headers['Authorization']}")
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))

@@ -16,6 +16,7 @@ import cnl_ray
 from cnl_ray import InputError, JobError
 from cnl_ray.cli import main
 from cnl_ray.config import resolve
+from cnl_ray.files import Location
 from cnl_ray.inputs import survey
 from cnl_ray.models.generators import endpoint
 from cnl_ray.steps.ask import Ask
@@ -35,6 +36,20 @@ def server(monkeypatch):
     monkeypatch.setattr(endpoint, "_FIRST_PAUSE", 0.002)
     with closing(Server()) as running:
         yield running
+
+
+def gold_only(models, folder, **changes):
+    folder.mkdir()
+    (folder / "config.toml").write_text(resolve(tiny_settings(models, **changes)).to_toml())
+    settings, steps, space = opened(folder)
+    Gold(steps["gold"], space)(survey(settings.data, settings.seed))
+    return folder
+
+
+@pytest.fixture
+def begun(models, tmp_path):
+    """A run as far as its gold, which is all that the writer reads."""
+    return gold_only(models, tmp_path / "run")
 
 
 def served(url, **changes):
@@ -91,47 +106,67 @@ def test_preflight_refuses_before_anything_is_written(run, models, server, fault
         (None, "no answer came in 1 s"),
     ],
 )
-def test_a_server_that_never_works_is_named_after_a_few_requests(run, server, reply, message):
+def test_a_server_that_never_works_is_named_after_a_few_requests(begun, server, reply, message):
     server.reply = lambda *_: reply
     with pytest.raises(InputError, match=message) as caught:
-        ask(run, server.url)
+        ask(begun, server.url)
     assert KEY not in str(caught.value)
     assert len(server.bodies) <= 6
-    assert not rows(run / "work/write")
+    assert not rows(begun / "work/write")
 
 
 @pytest.mark.parametrize("answered", [0, 3])
-def test_a_server_that_answers_nothing_but_trivial_requests_ends_the_job(run, server, answered):
+def test_a_server_that_answers_nothing_but_trivial_requests_ends_the_job(begun, server, answered):
     server.reply = lambda n, body: works(n, body) if n <= answered or body["max_tokens"] < 10 else (500, "too large")
     with pytest.raises(JobError if answered else InputError, match=r"5 requests in a row failed.*too large"):
-        ask(run, server.url, resources__requests=1)
+        ask(begun, server.url, resources__requests=1)
 
 
-def test_an_outage_loses_no_shard_and_a_rerun_pays_for_nothing_twice(run, server):
+def test_an_outage_loses_no_shard_and_a_rerun_pays_for_nothing_twice(begun, server):
     server.reply = lambda number, body: works(number, body) if number <= 30 else (503, "restarting")
     with pytest.raises(JobError, match=r"HTTP 503: restarting.*run the same command"):
-        ask(run, server.url)
+        ask(begun, server.url)
     server.reply, answered, server.bodies = works, server.bodies[:30], []
-    assert [row["reason"] for row in ask(run, server.url)] == [None] * 3 * SOURCES
+    assert [row["reason"] for row in ask(begun, server.url)] == [None] * 3 * SOURCES
     assert len(server.bodies) == SOURCES - 30
     assert not [body for body in server.bodies if body in answered]
-    shutil.rmtree(run / "work/write")
-    assert len(ask(run, server.url)) == 3 * SOURCES
+    shutil.rmtree(begun / "work/write")
+    assert len(ask(begun, server.url)) == 3 * SOURCES
     assert len(server.bodies) == SOURCES - 30
 
 
-def test_requests_overlap_up_to_the_limit_and_pause_on_a_429(run, server):
+def test_answers_of_thought_alone_end_the_job_and_are_asked_again(begun, server):
+    server.reply = lambda *_: completion("<think>Let me see", "length")
+    with pytest.raises(InputError, match=r"5 requests in a row failed.*reasoning"):
+        ask(begun, server.url)
+    server.reply = works
+    assert {row["reason"] for row in ask(begun, server.url)} == {None}
+
+
+@pytest.mark.parametrize(
+    ("status", "listed", "warning"),
+    [(200, "/served/model", ""), (200, "other", "only other"), (404, "", "/v1"), (403, "", "HTTP 403")],
+)
+def test_preflight_warns_of_a_list_of_models_without_ours(server, tmp_path, caplog, status, listed, warning):
+    server.listing, server.models = status, listed and json.dumps({"data": [{"id": listed}]})
+    options = resolve({"preset": "quick", "writer.url": server.url, "writer.model": "/served/model"})
+    Ask.preflight(options, Location.parse(tmp_path))
+    assert warning in caplog.text and ("WARNING" in caplog.text) == bool(warning)
+    assert KEY not in caplog.text
+
+
+def test_requests_overlap_up_to_the_limit_and_pause_on_a_429(begun, server):
     def reply(number, body):
         time.sleep(0.02)
         return (429, "{}") if number == 10 else (500, "") if number % 7 == 0 else works(number, body)
 
     server.reply = reply
-    assert {row["reason"] for row in ask(run, server.url, resources__requests=3)} == {None}
+    assert {row["reason"] for row in ask(begun, server.url, resources__requests=3)} == {None}
     assert server.most_busy == 3
     assert server.times[20] - server.times[9] > 0.3  # as Retry-After asks
 
 
-def test_odd_answers_to_some_requests_are_counted_rejects(run, server):
+def test_odd_answers_to_some_requests_are_counted_rejects(begun, server):
     odd = {
         2: (400, "filtered"),
         5: completion(None),
@@ -139,22 +174,22 @@ def test_odd_answers_to_some_requests_are_counted_rejects(run, server):
         7: completion("A \ud800 \0.\n" + "".join(f"w{n} " for n in range(200)) + "."),
     }
     server.reply = lambda number, body: odd.get(number) or works(number, body)
-    written = ask(run, server.url, resources__requests=1)
+    written = ask(begun, server.url, resources__requests=1)
     rejects = Counter(row["reason"] for row in written if row["reason"])
     assert len(written) == 3 * SOURCES
     assert rejects == {"no_answer": 3 + 3 + 1 + 1, "unfinished": 1, "leaked_marker": 1, "too_long": 1}
     assert "HTTP 400: filtered" in {row["detail"] for row in written}
 
 
-def test_english_is_rejected_from_a_corpus_in_another_language(run, server):
+def test_english_is_rejected_from_a_corpus_in_another_language(begun, server):
     server.reply = lambda *_: completion("The mayor of Köln left early.\nDer Bürgermeister von Köln ging früh.")
-    written = ask(run, server.url, language="de", writer__samples=2)
+    written = ask(begun, server.url, language="de", writer__samples=2)
     assert [row["reason"] for row in written] == ["wrong_language", None] * SOURCES
 
 
-def test_a_server_that_wants_the_newer_name_for_the_length_gets_it(run, server):
+def test_a_server_that_wants_the_newer_name_for_the_length_gets_it(begun, server):
     server.reply = lambda n, body: (400, "Use max_completion_tokens") if "max_tokens" in body else works(n, body)
-    assert {row["reason"] for row in ask(run, server.url)} == {None}
+    assert {row["reason"] for row in ask(begun, server.url)} == {None}
     assert len(server.bodies) == SOURCES + 1
 
 
@@ -183,11 +218,8 @@ def test_a_real_server(models, writer_model, tmp_path):
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("transformers"), "serve", "--host", "127.0.0.1", "--port", str(port)]
     changes = {"writer__model": str(build_instructed(writer_model, tmp_path / "chat")), "writer__samples": 1}
-    (run := tmp_path / "run").mkdir()
     train = write_corpus(tmp_path / "train.jsonl", example("train")[:12])
-    (run / "config.toml").write_text(resolve(tiny_settings(models, data__train=str(train))).to_toml())
-    settings, steps, space = opened(run)
-    Gold(steps["gold"], space)(survey(settings.data, settings.seed))
+    run = gold_only(models, tmp_path / "run", data__train=str(train))
 
     def is_up():
         with socket.socket() as client:

@@ -1,6 +1,7 @@
 """A language model behind an OpenAI-compatible server. Each answer is stored, so that none is paid for twice."""
 
 import asyncio
+import logging
 import os
 import random
 import time
@@ -12,8 +13,11 @@ import openai
 
 from cnl_ray.config import ResourceSettings, WriterSettings
 from cnl_ray.core.errors import InputError, JobError
+from cnl_ray.core.prompts import without_thoughts
 from cnl_ray.core.seeding import fingerprint
 from cnl_ray.files import Location, without_secrets
+
+log = logging.getLogger(__name__)
 
 KEY_VARIABLE = "OPENAI_API_KEY"
 _ATTEMPTS = 8
@@ -60,12 +64,18 @@ class Endpoint:
         """Asks for the list of models, which costs nothing and sends no text. Not every server has one."""
         async with self._connected():
             try:
-                await asyncio.wait_for(self._client.models.with_raw_response.list(), _LISTING_SECONDS)
+                reply = await asyncio.wait_for(self._client.models.with_raw_response.list(), _LISTING_SECONDS)
             except TimeoutError:
                 raise self._fatal(f"no answer came in {_LISTING_SECONDS} s") from None
             except openai.APIError as error:
                 if isinstance(error, openai.APIConnectionError | openai.AuthenticationError):
                     raise self._fatal(self._cause(error)) from None
+                self._warn(f"it gives no list of models, so the requests may fail too: {self._cause(error)}")
+                return
+        with suppress(ValueError, LookupError, TypeError):
+            listed = [model["id"] for model in reply.http_response.json()["data"]]
+            if listed and self.writer.model not in listed:  # some servers answer to any name
+                self._warn(f"it does not list {self.writer.model!r}, only {self._shown(', '.join(listed))}")
 
     async def answers(self, requests: Sequence[Request]) -> list[Answer]:
         """A request that fails while others work gets its fault. Where none works, this raises."""
@@ -155,6 +165,9 @@ class Endpoint:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise _Failed(f"the answer is no chat completion: {self._shown(reply.text)!r}", _DEARER) from None
         self._pace *= 0.9
+        if request is not _PROBE and not without_thoughts(text).strip():
+            advice = "the answer is empty. Switch off the server's reasoning, which may use up the allowance"
+            raise _Failed(advice, _ATTEMPTS)  # so it is not stored, and a mended server is asked again
         return Answer(text, choice.get("finish_reason") != "length")
 
     def _failure(self, error: openai.APIError, started: float) -> Exception:
@@ -184,6 +197,9 @@ class Endpoint:
     def _shown(self, text: str) -> str:
         """Servers repeat the key that they refuse."""
         return " ".join((text.replace(self._key, "…") if self._key else text).split())[:_SHOWN]
+
+    def _warn(self, cause: str) -> None:
+        log.warning(without_secrets(f"writer.url = {self.url}: {cause}."))
 
     def _fatal(self, cause: str) -> Exception:
         message = without_secrets(f"writer.url = {self.url}: {cause}.")
