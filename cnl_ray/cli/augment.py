@@ -1,18 +1,29 @@
 """Turn a gold corpus into silver training data. With no arguments, runs the embedded example."""
 
 import argparse
+import sys
+from functools import partial
 from typing import Any
 
 from cnl_ray import api
 from cnl_ray.cli.settings import add_set_argument, overrides
 
 
+class _OnePath(argparse.Action):
+    def __call__(self, _parser: Any, namespace: argparse.Namespace, path: Any, flag: str | None = None) -> None:
+        if getattr(namespace, self.dest):
+            advice = "For several files, name a folder or a glob, or join them with `cnl-ray convert`."
+            print(f"warning: {flag} is given twice, and only the last is read. {advice}", file=sys.stderr)
+        setattr(namespace, self.dest, path)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--train", metavar="PATH", help="the gold corpus: a file, folder, glob or URI")
-    parser.add_argument("--dev", metavar="PATH", help="chooses the best epoch; split off --train if not given")
-    parser.add_argument("--test", metavar="PATH", help="read only so that no silver sentence copies it")
-    parser.add_argument("--unlabelled", metavar="PATH", help="text of the same domain: lines, a table or records")
-    parser.add_argument("--names", metavar="PATH", help="your own mentions: a type, a tab and a name a line")
+    add_path = partial(parser.add_argument, action=_OnePath, metavar="PATH")
+    add_path("--train", help="the gold corpus: a file, folder, glob or URI")
+    add_path("--dev", help="chooses the best epoch; split off --train if not given")
+    add_path("--test", help="read only so that no silver sentence copies it")
+    add_path("--unlabelled", help="text of the same domain: lines, a table or records")
+    add_path("--names", help="your own mentions: a type, a tab and a name a line")
     parser.add_argument("--count", type=int, metavar="N", help="how many silver sentences (default: by the keep rate)")
     parser.add_argument("--out", metavar="DIR_OR_URI", help="the run folder (default: runs/NAME)")
     parser.add_argument("--preset", metavar="NAME", help="cpu, gpu, quick or paper (default: by the hardware found)")

@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="RUN", help="a finished run, or one of its model folders")
     parser.add_argument("text", metavar="TEXT", help="lines of text, a table or records: a file, folder or glob")
     parser.add_argument("--format", help="how to read TEXT, such as text=COLUMN (default: by content)")
+    parser.add_argument("--skip-invalid", action="store_true", help="go on without bad records, and list them")
     parser.add_argument("--arm", help="tagger, vote, gold, silver or mention_replacement (default: the best on dev)")
     parser.add_argument("--probabilities", action="store_true", help="give each entity its probability")
     parser.add_argument("--out", metavar="PATH", help="write here instead of printing JSONL")
@@ -28,7 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.to != "jsonl" and arguments.probabilities:
         raise InputError(f"--to {arguments.to} has no place for --probabilities; jsonl has.")
     splitter = splitter_of(arguments.model)
-    text = formats.read_text(arguments.text, arguments.format, split_anew=splitter.split_anew if splitter else None)
+    problems, split_anew = formats.Problems(arguments.skip_invalid), splitter.split_anew if splitter else None
+    text = formats.read_text(arguments.text, arguments.format, problems=problems, split_anew=split_anew, named=True)
     labelled = predict(arguments.model, text, arguments.arm, arguments.probabilities, at_scale=True)
     if arguments.out:
         count = formats.write(labelled, arguments.out, arguments.to, overwrite=arguments.overwrite)

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import shlex
 
 from cnl_ray import formats
 from cnl_ray.core.errors import InputError
@@ -19,7 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from cnl_ray.config import read_config
     from cnl_ray.evaluation.suggest import suggest
+    from cnl_ray.store.profile import Profile
+    from cnl_ray.store.run import finished_run
 
     formats.check_writable(arguments.to)
     if arguments.count < 1:
@@ -28,7 +32,12 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError(f"{arguments.run}: all of its text is in train, dev or test already, or too long to label.")
     if len(chosen) < arguments.count:
         log.warning(f"{arguments.run}: its text has only {len(chosen):,} sentences to offer.")
-    formats.write(chosen, arguments.out, arguments.to, overwrite=arguments.overwrite)
+    folder = finished_run(arguments.run)
+    types = Profile.load(folder.gold).types
+    formats.write(chosen, arguments.out, arguments.to, overwrite=arguments.overwrite, types_to_offer=types)
     words = sum(len(sentence.tokens) for sentence in chosen)
     print(f"Wrote {len(chosen):,} model-labelled sentences ({words:,} words) to {without_secrets(arguments.out)}.")
+    train = shlex.quote(read_config(folder.config)["data.train"])
+    print("Once they are corrected, join them to your gold and run the job on that:")
+    print(f"  cnl-ray convert {train} CORRECTED more-gold.jsonl --to jsonl")
     return 0

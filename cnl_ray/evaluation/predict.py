@@ -13,6 +13,7 @@ from cnl_ray.config import read_config, resolve
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
+from cnl_ray.core.voting import Ballot
 from cnl_ray.files import Location
 from cnl_ray.store.models import Model
 from cnl_ray.store.profile import PROFILE_FILE, Profile
@@ -36,7 +37,8 @@ def predict(
 
 def splitter_of(model: str) -> Splitter | None:
     """By the corpus that the model learnt from, whose profile lies in a run and beside a model."""
-    folders = (Location.parse(model) / "gold", Location.parse(model))
+    place = Location.parse(model)
+    folders = (place / "gold", place, *([place.parent] if place.name == "tagger" else []))
     found = (folder for folder in folders if folder.is_folder() and (folder / PROFILE_FILE).exists())
     return next((Splitter.learn(Profile.load(folder).words) for folder in found), None)
 
@@ -95,7 +97,12 @@ def _chunks(sentences: Iterable[Sentence]) -> Iterator[list[Sentence]]:
 
 
 def choose(place: Location, arm: str | None) -> Model:
-    model = Model.at(place) or _of_run(RunFolder(place), arm)
+    if not (model := Model.at(place)):
+        model = _of_run(RunFolder(place), arm)
+    elif model.ballot and arm == "tagger":
+        model = Model(model.members[:1], Ballot())
+    elif arm and not (model.ballot and arm == "vote"):
+        log.warning(f"{place}: is one model, so --arm {arm} goes unused. Name the run to choose among its models.")
     for folder in model.folders:
         if not (folder / "config.json").exists():
             raise InputError(f"{folder}: the model is gone. Delete {folder.parent}, and run its command again.")
@@ -109,6 +116,8 @@ def _of_run(run: RunFolder, arm: str | None) -> Model:
     result = run.manifest("evaluation").get("result") or {"arms": {}}
     trained = {name: scores["model"] for name, scores in result["arms"].items() if name not in ("tagger", "vote")}
     models = {name: Model([run.root / folder]) for name, folder in trained.items()} | own
+    if not models and run.is_run and not run.is_complete:
+        raise InputError(f"{run.root}: the run is not finished. Finish it with: {run.command}")
     if not models:
         raise InputError(f"{run.root}: holds no trained model. A finished `cnl-ray augment` or `evaluate` leaves one.")
     if arm is None:

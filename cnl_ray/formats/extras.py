@@ -29,9 +29,13 @@ def read_text(
     *,
     problems: Problems | None = None,
     split_anew: Callable[[Sentence], Sentence] | None = None,
+    named: bool = False,
 ) -> Iterator[Sentence]:
-    """Stream sentences without entities, from lines of text, a field of records, or a labelled corpus."""
-    for sentence in reading.stream(path, format, problems or Problems(), text, split_anew=split_anew):
+    """Stream sentences without entities, from lines of text, a field of records, or a labelled corpus.
+
+    With `named`, one that has no id gets its place in the input.
+    """
+    for sentence in reading.stream(path, format, problems or Problems(), text, split_anew=split_anew, named=named):
         yield replace(sentence, entities=()) if sentence.entities else sentence
 
 

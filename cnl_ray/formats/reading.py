@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
@@ -36,9 +37,11 @@ def stream(
     reader: Reader,
     check: Callable[[Sentence], object] = bool,
     split_anew: SplitAnew = None,
+    named: bool = False,
 ) -> Iterator[Sentence]:
     """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
     skipped, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
+    last, number = None, 0
     try:
         for place, item in items(path, format, problems, reader):
             try:
@@ -52,7 +55,8 @@ def stream(
                         if (first := spellings.setdefault(folded, label)) != label:
                             place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though alike.")
                     found = True
-                    yield sentence
+                    last, number = place, number * (place == last) + 1
+                    yield replace(sentence, id=f"{place}#{number}") if named and not sentence.id else sentence
             except Invalid as error:
                 place.reject(error)
     finally:

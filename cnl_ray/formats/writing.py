@@ -1,6 +1,6 @@
 """A corpus, written in the format that its user trains or reviews with."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -34,6 +34,10 @@ _WRITERS: dict[str, tuple[str, Callable[[Any, Path, Losses], None]]] = {  # with
     "prodigy": (".jsonl", partial(records.write, records.prodigy)),
     "spacy": (".spacy", binary.docbin),
 }
+_TO_CORRECT: dict[str, Callable[..., None]] = {
+    "label-studio": partial(records.write, records.label_studio_prediction, array=True),
+    "brat": brat.write,
+}
 _FOLDERS = {"brat": brat.is_export, "datasets": binary.is_dataset}
 FORMATS = tuple(_WRITERS)
 
@@ -52,11 +56,21 @@ def default_name(format: str, stem: str) -> str:
 
 
 def write(
-    sentences: Iterable[Sentence] | Mapping[str, Iterable[Sentence]], path: str, format: str, *, overwrite: bool = False
+    sentences: Iterable[Sentence] | Mapping[str, Iterable[Sentence]],
+    path: str,
+    format: str,
+    *,
+    overwrite: bool = False,
+    types_to_offer: Collection[str] = (),
 ) -> int:
-    """Write the sentences, warn of any loss, and return their number. Only `datasets` keeps named splits apart."""
+    """Write the sentences, warn of any loss, and return their number. Only `datasets` keeps named splits apart.
+
+    With `types_to_offer`, the labels are a model's, for a person to correct.
+    """
     check_writable(format)
-    losses, count = Losses(), 0
+    losses, count, writer = Losses(), 0, _WRITERS[format][1]
+    if types_to_offer and format in _TO_CORRECT:
+        writer = partial(_TO_CORRECT[format], types=types_to_offer)
 
     def counted(split: Iterable[Sentence]) -> Iterator[Sentence]:
         nonlocal count
@@ -69,7 +83,7 @@ def write(
     given = sentences if isinstance(sentences, Mapping) else {"train": sentences}
     splits = {name: counted(split) for name, split in given.items()}
     with staged(path, overwrite, _FOLDERS.get(format)) as target:
-        _WRITERS[format][1](splits if format == "datasets" else chain(*splits.values()), target, losses)
+        writer(splits if format == "datasets" else chain(*splits.values()), target, losses)
     for what, times in losses.items():
         log.warning("%s: in the %s format, %s (%s×).", without_secrets(path), format, what, f"{times:,}")
     return count

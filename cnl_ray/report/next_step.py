@@ -25,8 +25,10 @@ def next_step(report: Mapping[str, Any]) -> NextStep:
         why = "Sentences that read well can still make a recogniser worse."
         return NextStep("Find out whether the data helps", why, f"cnl-ray evaluate {run}{test}")
     if len(evaluation["seeds"]) < LEAST_SEEDS:
-        why = f"A gain counts only over {LEAST_SEEDS} seeds. The trainings so far are kept."
-        return NextStep("Evaluate with more seeds", why, f"cnl-ray evaluate {run}{test} --seeds {LEAST_SEEDS}")
+        why = f"A gain counts only over {LEAST_SEEDS} seeds. With the same settings, no training is repeated."
+        options = test and f" --test {shlex.quote(evaluation['test'])}"
+        options += " --with-dev" * evaluation["with_dev"]
+        return NextStep("Evaluate with more seeds", why, f"cnl-ray evaluate {run}{options} --seeds {LEAST_SEEDS}")
     if evaluation["verdict"] == "helps":
         best = str(evaluation.get("best", "silver")).replace("_", " ")
         why = f"It takes the model that is best on dev: {best}. To train your own, fill half of each batch with silver."

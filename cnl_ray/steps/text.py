@@ -10,6 +10,7 @@ from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.engine.spread import spread
 from cnl_ray.engine.work import Source
+from cnl_ray.formats import spaced
 from cnl_ray.inputs import Inputs
 from cnl_ray.store import shards
 
@@ -33,11 +34,10 @@ class Text(Source):
 def _drafts(max_words: int, sentences: list[Sentence]) -> pa.Table:
     rows = []
     for sentence in sentences:
-        tokens = list(sentence.tokens)
-        reason = "too_long" if len(tokens) > max_words else None
-        rows.append(
-            {"tokens": tokens, "entities": [], "source_id": sentence.id, "strategy": "unlabelled", "reason": reason}
-        )
+        row = {"tokens": list(sentence.tokens), "entities": [], "source_id": sentence.id, "strategy": "unlabelled"}
+        is_running_text = sentence.spaces and not all(sentence.spaces[:-1])
+        row["raw_text"] = "".join(spaced(sentence)) if is_running_text else None  # as `suggest` shows it
+        rows.append(row | {"reason": "too_long" if len(sentence.tokens) > max_words else None})
     return pa.Table.from_pylist(rows, shards.DRAFTS)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -54,6 +55,11 @@ class RunFolder:
     @property
     def is_complete(self) -> bool:
         return bool(self._marker and self._marker.get("complete"))
+
+    @property
+    def command(self) -> str:
+        """That runs it again. With --out, since a moved run's settings still name its old place."""
+        return shlex.join(["cnl-ray", "augment", "--config", str(self.config), "--out", str(self.root)])
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -168,7 +174,7 @@ def finished_run(path: str) -> RunFolder:
     if not run.is_run:
         raise InputError(f"{path}: no cnl-ray run is there. Name the folder that `cnl-ray augment` wrote.")
     if not run.is_complete:
-        raise InputError(f"{path}: the run is not finished. Finish it with: cnl-ray augment --config {run.config}")
+        raise InputError(f"{path}: the run is not finished. Finish it with: {run.command}")
     return run
 
 

@@ -99,7 +99,7 @@ def test_evaluate_and_predict_say_what_is_missing(run, tmp_path, capsys):
     (run / "models/tagger/config.json").unlink()
     assert "tagger: the model is gone" in refusal(capsys, "predict", str(run), str(tmp_path / "text.txt"))
     RunFolder(Location.parse(run)).mark(complete=False)
-    assert "holds no trained model" in refusal(capsys, "predict", str(run), str(tmp_path / "text.txt"))
+    assert "is not finished" in refusal(capsys, "predict", str(run), str(tmp_path / "text.txt"))
 
 
 def test_resources_that_another_job_holds_end_the_wait(run, models, capsys):
@@ -111,3 +111,9 @@ def test_resources_that_another_job_holds_end_the_wait(run, models, capsys):
     finally:
         ray.util.remove_placement_group(group)
     assert "did not come free in 1 s" in capsys.readouterr().err
+
+
+def test_a_second_train_is_warned_of(capsys):
+    with pytest.raises(SystemExit):
+        main(["augment", "--train", "old.jsonl", "--train", "new.jsonl", "--help"])
+    assert "--train is given twice" in capsys.readouterr().err

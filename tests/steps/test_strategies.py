@@ -151,7 +151,10 @@ def test_a_large_input_goes_through_ray_and_gets_the_same_labels(recipe, monkeyp
 def test_suggestions_are_new_text_with_labels_to_start_from(recipe, finished, tmp_path, capsys):
     options = ["--count", "7", "--out", str(tmp_path / "next.json"), "--to", "label-studio"]
     assert main(["suggest", str(recipe), *options]) == 0
-    chosen = list(formats.read(str(tmp_path / "next.json")))
+    with pytest.raises(cnl_ray.InputError, match="holds no sentences"):  # nobody has read them
+        list(formats.read(str(tmp_path / "next.json")))
+    (tmp_path / "done.json").write_text((tmp_path / "next.json").read_text().replace('"predictions"', '"annotations"'))
+    chosen = list(formats.read(str(tmp_path / "done.json")))
     assert len({each.tokens for each in chosen}) == 7
     assert {each.tokens for each in chosen} <= {(*each.tokens, "then") for each in example("train")}
     assert any(each.entities for each in chosen)

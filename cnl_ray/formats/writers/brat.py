@@ -34,9 +34,9 @@ def _free_name(wanted: str, taken: set[str]) -> str:
     return name
 
 
-def write(sentences: Iterable[Sentence], path: Path, losses: Losses) -> None:
+def write(sentences: Iterable[Sentence], path: Path, losses: Losses, types: Iterable[str] = ()) -> None:
     path.mkdir()
-    names, taken, labels = dict[str | int, str](), set[str](), set[str]()
+    names, taken, labels = dict[str | int, str](), set[str](), {_FORBIDDEN.sub("_", name) for name in types}
     characters, spans_so_far, loose = Counter[str](), Counter[str](), 0
     for sentence in sentences:
         key = sentence.doc_id or loose // _SENTENCES_A_FILE + 1

@@ -12,10 +12,12 @@ from cnl_ray.formats.writers.common import Losses, meta_of, name_of, render, tex
 Row = Callable[[Sentence, int, Losses], Record]
 
 
-def write(row: Row, sentences: Iterable[Sentence], path: Path, losses: Losses, array: bool = False) -> None:
+def write(
+    row: Row, sentences: Iterable[Sentence], path: Path, losses: Losses, array: bool = False, types: Iterable[str] = ()
+) -> None:
     """A record a line. PromptNER chooses its reader by the file's name, and opens files in the locale's encoding."""
     array = path.suffix != ".jsonl" if row is promptner else array
-    encode, labels = json.JSONEncoder(ensure_ascii=row is promptner).encode, set[str]()
+    encode, labels = json.JSONEncoder(ensure_ascii=row is promptner).encode, set(types)
     with text_file(path) as file:
         file.write("[" * array)
         for number, sentence in enumerate(sentences, 1):
@@ -28,7 +30,7 @@ def write(row: Row, sentences: Iterable[Sentence], path: Path, losses: Losses, a
     if row is promptner:
         types = {"entities": {name: {"short": name, "verbose": name} for name in sorted(labels)}, "relations": {}}
         path.with_name(f"{path.stem}_types.json").write_text(json.dumps(types, indent=1) + "\n", encoding="ascii")
-    elif row is label_studio:
+    elif row in (label_studio, label_studio_prediction):
         choices = "".join(f'    <Label value="{escape(label)}"/>\n' for label in sorted(labels))
         view = f'  <Labels name="label" toName="text">\n{choices}  </Labels>\n  <Text name="text" value="$text"/>\n'
         path.with_name(f"{path.stem}_config.xml").write_text(f"<View>\n{view}</View>\n", encoding="utf-8")
@@ -82,3 +84,9 @@ def label_studio(sentence: Sentence, number: int, losses: Losses) -> Record:
     result = [{"id": f"s{number}e{at}", **region, "value": value} for at, value in enumerate(values)]
     data = {"text": text, "cnl_ray_tokens": sentence.tokens} | meta_of(sentence, number)
     return {"data": data, "annotations": [{"result": result}]}
+
+
+def label_studio_prediction(sentence: Sentence, number: int, losses: Losses) -> Record:
+    """A task that stays open, and so is no gold, until a person submits it."""
+    task = label_studio(sentence, number, losses)
+    return {"data": task["data"], "predictions": [{"model_version": "cnl-ray"} | task["annotations"][0]]}
