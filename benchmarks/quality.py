@@ -37,7 +37,6 @@ from cnl_ray.store.run import RunFolder
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 HELD_OUT = 1000  # sentences of train-all
-SUGGESTED = 100
 # The paper's choices on the recipe's models. Decoding and PLL keep their fast forms, which stages.py holds equal.
 PAPER = {
     "writer.samples": 0,
@@ -53,6 +52,7 @@ PAPER = {
     "selection.rare_boost": 1.0,
     "selection.balance": False,
 }
+NO_NEW_TEXT = dict.fromkeys(("writer.samples", "generation.plain", "generation.fused", "fill.samples"), 0)
 # Each job starts as a copy of another, and so repeats only the steps that its settings change.
 JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "recipe": (None, {}),
@@ -65,6 +65,7 @@ JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "paper": ("recipe", PAPER),
     "no_check": ("paper", {"check.mode": "off"}),
     "random_keywords": ("paper", {"keywords.method": "random"}),
+    "labelled_text": (None, {"data.unlabelled": "unlabelled.txt", "selection.fluency_cut": 0.0} | NO_NEW_TEXT),
 }
 
 
@@ -171,12 +172,12 @@ class Study:
             }
         return figures
 
-    def suggestions(self, seeds: int) -> dict[str, Any]:
+    def suggestions(self, count: int, seeds: int) -> dict[str, Any]:
         """Gold with the suggested sentences, against gold with a random choice of as many words, new for each seed."""
         gold, test = self.read("train-200"), self.read("test")
         labels = {text_key(sentence.tokens): sentence for sentence in self.read("train-all")[400:]}
-        offered = (labels.get(text_key(each.tokens)) for each in suggest(str(self.run("unlabelled")), 2 * SUGGESTED))
-        chosen = list(filter(None, offered))[:SUGGESTED]  # a line that was split anew has no labels to look up
+        offered = suggest(str(self.run("labelled_text")), count)
+        chosen = [labels[text_key(sentence.tokens)] for sentence in offered]
         words, trials = sum(len(sentence.tokens) for sentence in chosen), self.trials(seeds)
         arms = {}
         for seed in range(seeds):
@@ -219,6 +220,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=arms, default=arms, metavar="ARM", help=", ".join(arms))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--ablation-seeds", type=int, default=1)
+    parser.add_argument("--suggested", type=int, nargs="+", default=[100, 200], metavar="N", help="sentences")
     parser.add_argument("--preset", default="cpu")
     add_set_argument(parser, "evaluation.architecture=promptner")
     return parser.parse_args()
@@ -233,7 +235,7 @@ def main() -> None:
             results[corpus] = {"job_minutes": study.minutes}
             for table in arguments.tables:
                 if table == "suggest":
-                    results[corpus][table] = study.suggestions(arguments.seeds)
+                    results[corpus][table] = {n: study.suggestions(n, arguments.seeds) for n in arguments.suggested}
                     print(corpus, results[corpus][table], file=sys.stderr if arguments.json else None, flush=True)
                     continue
                 seeds = arguments.seeds if table == "main" else arguments.ablation_seeds
