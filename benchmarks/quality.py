@@ -227,7 +227,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> None:
-    arguments, results = parse_arguments(), {}
+    arguments, results = parse_arguments(), dict[str, dict[str, Any]]()
     given = overrides(arguments, preset=arguments.preset)
     with connected():
         for corpus in arguments.corpora:
