@@ -17,6 +17,7 @@ _PROMPTS = 50
 _TARGETS = 45  # the gold entities are repeated up to this many, so that several prompts learn each
 _LAYERS, _HEADS, _INNER, _DROPOUT = 3, 8, 1024, 0.1
 _LOSS_WEIGHT = 2.0
+_BOUND_PRIOR = -3.0  # the logit of one word in twenty; without it, the tanh saturates to supply as much
 
 Outputs = tuple[torch.Tensor, torch.Tensor]  # logits: [batch, prompts, classes] and [batch, prompts, words, 2 bounds]
 
@@ -29,6 +30,7 @@ class PromptHead(nn.Module):
         self.slots = nn.Parameter(0.02 * torch.randn(2 * _PROMPTS, width))  # those for position, then those for type
         self.identity = nn.Parameter(torch.randn(_PROMPTS, width))
         self.lstm = nn.LSTM(width, width // 2, _LAYERS, batch_first=True, dropout=_DROPOUT, bidirectional=True)
+        self.norm = nn.LayerNorm(width)
         self.decoders = nn.ModuleList(
             nn.ModuleList(
                 nn.TransformerDecoderLayer(width, _HEADS, _INNER, _DROPOUT, batch_first=True) for _ in range(_LAYERS)
@@ -41,7 +43,8 @@ class PromptHead(nn.Module):
 
     def forward(self, slots: torch.Tensor, words: torch.Tensor, is_word: torch.Tensor) -> Outputs:
         packed = nn.utils.rnn.pack_padded_sequence(words, is_word.sum(1).cpu(), batch_first=True, enforce_sorted=False)
-        words = nn.utils.rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)[0]
+        in_context = nn.utils.rnn.pad_packed_sequence(self.lstm(packed)[0], batch_first=True)[0]
+        words = self.norm(words + in_context)  # untrained, the LSTM alone makes all words look alike
         read = []
         for states, layers in zip(slots.chunk(2, 1), self.decoders, strict=True):
             states = states + self.identity
@@ -49,7 +52,7 @@ class PromptHead(nn.Module):
                 states = layer(states, words, memory_key_padding_mask=~is_word)
             read.append(states)
         pairs = (self.of_prompt(read[0])[:, :, None] + self.of_word(words)[:, None]).tanh().unflatten(-1, (2, -1))
-        bounds = (pairs * self.bound.to(pairs.dtype)).sum(-1)
+        bounds = (pairs * self.bound.to(pairs.dtype)).sum(-1) + _BOUND_PRIOR
         return self.classify(read[1]).float(), bounds.float().masked_fill(~is_word[:, None, :, None], -1e4)
 
 

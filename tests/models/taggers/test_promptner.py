@@ -57,3 +57,11 @@ def test_the_sentence_sees_neither_the_prompts_nor_its_padding(course):
     plain = task.model.encoder(torch.tensor([short.ids])).last_hidden_state
     torch.testing.assert_close(seen[0][:1, 16 : 16 + len(short.ids)], plain)
     torch.testing.assert_close([together[0][:1], together[1][:1, :, :3]], list(alone), atol=1e-5, rtol=0)
+
+
+def test_an_untrained_head_tells_words_apart_and_takes_few_for_bounds():
+    torch.manual_seed(0)
+    head = promptner.PromptHead(64, 3).eval()
+    _, bounds = head(torch.randn(1, 100, 64), torch.randn(1, 20, 64), torch.ones(1, 20, dtype=torch.bool))
+    assert bounds.std(2).mean() > 0.2
+    assert bounds.sigmoid().mean() < 0.15
