@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from cnl_ray.config import FORMAT_VERSION, PRESETS, parse_override, read_config, resolve
+from cnl_ray.config import FORMAT_VERSION, PRESETS, defaults_of, parse_override, read_config, resolve
 from cnl_ray.core.errors import InputError
 
 
@@ -31,6 +31,13 @@ def test_a_voters_steps_are_bounded_unless_they_are_set():
     voter = resolve({"preset": "cpu"}).voter
     assert [voter.steps_for(sentences) for sentences in (200, 2000, 100_000)] == [400, 2500, 4000]
     assert resolve({"preset": "cpu", "voter.steps": 9000}).voter.steps_for(200) == 9000
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_no_preset_reads_another_language_with_an_english_encoder(preset):
+    values = defaults_of(preset, is_english=False)
+    for role in ("tagger", "voter", "retrieval", "scorer", "evaluation"):
+        assert any(mark in values[f"{role}.model"] for mark in ("xlm-", "multilingual")), role
 
 
 def test_a_preset_inherits_from_the_one_it_extends():

@@ -16,6 +16,7 @@ _BOTH |= {"data.max_depth": 3}
 _GPU = _BOTH | {"evaluation.model": "FacebookAI/xlm-roberta-base", "evaluation.learning_rate": 5e-5}
 _CPU = _BOTH | {"generator.epochs": 3, "generator.learning_rate": 1e-4}
 _CPU |= {"evaluation.model": "sentence-transformers/all-MiniLM-L6-v2", "evaluation.learning_rate": 2e-4}
+_CPU |= {"voter.model": "sentence-transformers/all-MiniLM-L12-v2", "voter.learning_rate": 1.5e-4}
 PRESETS: dict[str, dict[str, Any]] = {"quick": {"generation.fused": 3}, "cpu": _CPU, "gpu": _GPU}
 _SCORED = {"text-score": "text-label", "write-score": "write-label", "replace-score": "replace", "score": "check"}
 
