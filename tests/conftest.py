@@ -36,7 +36,7 @@ def finished(local_ray, models, tmp_path_factory):
     from tests.tiny import tiny_settings
 
     out = tmp_path_factory.mktemp("finished") / "run"
-    cnl_ray.augment(out=out, settings=tiny_settings(models, export=["jsonl"]))
+    cnl_ray.augment(out=out, settings=tiny_settings(models, export=["jsonl"], resources__actors=None))
     return out
 
 

@@ -19,7 +19,7 @@ def test_every_stage_is_measured_beside_its_peer(models, writer_model, tmp_path)
     for library in ("ctranslate2", "accelerate"):
         pytest.importorskip(library, reason="needs the extra `bench`")
     changes = tiny_recipe(models, writer_model) | {"mentions__samples": 0, "harvest__sentences": 0}
-    changes |= {"tagger__epochs": 6, "voter__steps": 60, "selection__max_doubt": 9.0}
+    changes |= {"tagger__epochs": 6, "voter__steps": 60, "selection__max_doubt": 9.0, "resources__actors": None}
     cnl_ray.augment(out=tmp_path / "run", settings=tiny_settings(models, **changes))
     options = ["--run", tmp_path / "run", "--cache", tmp_path, "--rounds", "1", "--scale", "0.1", "--threads", "1"]
     done = subprocess.run([sys.executable, STAGES, *options, "--json"], capture_output=True, text=True)

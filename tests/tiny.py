@@ -89,9 +89,10 @@ def build_instructed(writer, folder):
 
 
 def tiny_settings(models, **changes):
-    """Dotted settings; in `changes`, `section__name` stands for `section.name`."""
-    return {
+    """Dotted settings; in `changes`, `section__name` stands for `section.name`, and None for the default."""
+    settings = {
         "preset": "quick",
+        "resources.actors": 1,  # an actor takes longer to start than to do all the work
         "language": "en",
         "data.train": str(EXAMPLE / "train.jsonl"),
         "data.dev": str(EXAMPLE / "dev.jsonl"),
@@ -116,6 +117,7 @@ def tiny_settings(models, **changes):
         "evaluation.freeze_embeddings": False,
         "evaluation.steps": 150,
     } | {key.replace("__", "."): value for key, value in changes.items()}
+    return {key: value for key, value in settings.items() if value is not None}
 
 
 def tiny_recipe(models, writer_model):

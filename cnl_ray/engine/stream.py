@@ -1,5 +1,6 @@
 """Steps as one Ray Data stream: each shard is a block, which travels through an actor pool for each group of steps."""
 
+import gc
 import json
 import logging
 import warnings
@@ -31,6 +32,7 @@ _RESTARTS = 10
 _QUEUE_FROM = 4  # pieces an actor
 _GROW_FROM = 0.6  # of the pieces that a pool can hold
 _WATCH_SECONDS = 3
+_OBJECTS_A_COLLECTION = 50_000  # at Python's 700, the collector takes a seventh of the time that importing torch does
 _REPLAN_GROWTH = 1.5  # times the actors; a new plan loads every model again
 
 
@@ -164,6 +166,7 @@ def _read(source: Location, _rows: pa.Table, receipt: Receipt) -> pa.Table:
 
 class _Actor:
     def __init__(self, title: str, make_worker: Callable[[], Worker], is_last: bool, source: Location | None) -> None:
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
         self.title, self.worker, self.is_last, self.source = title, make_worker(), is_last, source
 
     def __call__(self, block: pa.Table) -> pa.Table:

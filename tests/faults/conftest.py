@@ -17,5 +17,5 @@ def unbroken(models, tmp_path_factory):
     """A run that met no fault, and the sandbox in which it ran."""
     folder = tmp_path_factory.mktemp("unbroken")
     with closing(Sandbox(folder)) as opened:
-        augment(opened, models, folder / "run").succeed()
+        augment(opened, models, folder / "run", resources__actors=None).succeed()
         yield folder / "run", opened

@@ -34,7 +34,7 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
     assert not list(disk.iterdir())
 
     changes = {"data__train": s3.uri("train.jsonl"), "resources__train_workers": 2, "data__shard_size": 3}
-    changes |= {"tagger__epochs": 6, "generator__epochs": 6, "tagger__grow_batch": True}
+    changes |= {"tagger__epochs": 6, "generator__epochs": 6, "tagger__grow_batch": True, "resources__actors": None}
     job = nodes.submit(*job_arguments(models, s3.uri("run"), **changes))
     s3.wait_for_files("run/work/score", 4, job)
     assert actors_of(nodes.head)
@@ -136,7 +136,7 @@ def test_the_plan_follows_a_cluster_of_1_and_8_gpus(sandbox, models, tmp_path):
     for added, gpus in (([], 1), ([7], 8)):
         for count in added:
             nodes.add(f"--num-cpus={2 * count}", f"--num-gpus={count}")
-        arguments = job_arguments(models, tmp_path / "run", generator__batch_size=64)
+        arguments = job_arguments(models, tmp_path / "run", generator__batch_size=64, resources__actors=None)
         plan = nodes.submit(*arguments, "--dry-run").succeed()
         assert re.search(rf"train generator +{max(added, default=1)} × \(1 CPU, 1 GPU\)", plan)
         assert sum(map(int, re.findall(r"(\d+) × \(1 CPU, 0.5 GPU\)", plan))) == 2 * gpus

@@ -12,10 +12,9 @@ pytestmark = pytest.mark.slow
 
 
 def test_the_driver_is_killed_while_voters_train_and_text_is_labelled(sandbox, models, writer_model, tmp_path):
-    unbroken, changes = tmp_path / "unbroken", tiny_recipe(models, writer_model) | {"voter__count": 3}
+    unbroken, changes = tmp_path / "unbroken", tiny_recipe(models, writer_model) | {"voter__count": 2}
     changes |= {"generation__plain": 0, "generation__fused": 0, "mentions__samples": 0, "harvest__sentences": 0}
     changes |= {"tagger__epochs": 6, "voter__steps": 60, "selection__max_doubt": 9.0, "data__shard_size": 8}
-    changes["resources__actors"] = 2  # on any machine, a voter is still to train when the first is done
     augment(sandbox, models, unbroken, **changes).succeed()
     assert {row["strategy"] for row in rows(unbroken / "silver")} == {"continuation"}
 

@@ -57,7 +57,7 @@ def test_the_driver_is_killed_in_a_training_a_stream_and_a_barrier(sandbox, mode
 def test_a_training_worker_and_an_actor_are_killed(sandbox, models, unbroken, tmp_path):
     run = before_generation(unbroken, tmp_path)
     shutil.rmtree(run / "models/generator")
-    job = augment(sandbox, models, run)
+    job = augment(sandbox, models, run, resources__actors=None)
     wait_until(lambda: has_checkpoint(run, "generator"), job=job)
     (worker,) = sandbox.processes("ray::RayTrainWorker")
     worker.kill()
