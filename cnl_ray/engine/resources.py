@@ -134,7 +134,18 @@ class Planner:
         pools = self._side_by_side(nodes, steps, 1.0)
         if nodes[0].gpus or self.asked.actors or self.sources > _SHORT_TRAINING or _all_fit(nodes, pools):
             return pools
-        return shared if _all_fit(nodes, shared := self._side_by_side(nodes, steps, 0.5)) else pools
+        shared = self._side_by_side(nodes, steps, 0.5)
+        return shared if _all_fit(nodes, shared) and not self._small_ones_lag(shared) else pools
+
+    def _small_ones_lag(self, pools: Sequence[Pool]) -> bool:
+        """Their pool keeps its size, so the large training's cores would idle once it is through."""
+        small, large = [0.0], [0.0]
+        for (step,), workers in pools:
+            if issubclass(step.work, SmallTrainings):
+                small.append(math.ceil(len(step.work.pieces(step.options)) / workers.number) * self._size(step))
+            else:
+                large.append(self._size(step))
+        return max(small) > max(large)
 
     def _side_by_side(self, nodes: list[Node], steps: Sequence[Step], share: float) -> list[Pool]:
         """A large training leaves room for the small ones, where that costs it no worker and at most half its cores."""

@@ -68,6 +68,12 @@ def test_two_cores_train_in_turn_on_a_large_corpus_or_with_little_memory(memory,
     assert (planned["train tagger"], planned["train voters"]) == (Workers(1, 2, 0), Workers(2, 1, 0))
 
 
+@pytest.mark.parametrize("cores", [2, 3])
+def test_voters_as_large_as_the_tagger_do_not_queue_on_one_core(cores):
+    planned = plan([Node(cores, 0, 16e9)], settings(preset="cpu"), SMALL | {"voter": SMALL["tagger"]})
+    assert (planned["train tagger"], planned["train voters"]) == (Workers(1, cores, 0), Workers(2, 1, 0))
+
+
 def test_the_tagger_leaves_room_for_the_voters_where_that_costs_it_little():
     planned = plan([LAPTOP], settings(preset="cpu"), SMALL)
     assert (planned["train tagger"], planned["train voters"]) == (Workers(1, 6, 0), Workers(2, 1, 0))
