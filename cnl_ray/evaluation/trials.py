@@ -25,7 +25,8 @@ from cnl_ray.store import shards
 from cnl_ray.store.models import Model
 from cnl_ray.store.run import RunFolder
 
-_RECOGNISER = "span head with a hidden layer"  # a change of the model changes this, so that arms never mix models
+# A change of a model changes its words here, so that arms never mix models.
+_RECOGNISERS = {"span": "span head with a hidden layer", "promptner": "prompts over a residual BiLSTM"}
 
 
 class Data(NamedTuple):
@@ -108,7 +109,8 @@ class Trials:
         self.seeds = [settings.seed + offset for offset in range(settings.evaluation.seeds)]
         self._identity = model_sources.identity(space.models["evaluation"])
         own = changed_values(settings.evaluation, "seeds", "keep_rates", "with_dev")
-        self._recipe = (_RECOGNISER, self._identity, own, settings.training.precision)
+        recogniser = _RECOGNISERS[settings.evaluation.architecture]
+        self._recipe = (recogniser, self._identity, own, settings.training.precision)
 
     def stage(self, sentences: Iterable[Sentence]) -> Data:
         plain = [Sentence(sentence.tokens, sentence.entities) for sentence in sentences]

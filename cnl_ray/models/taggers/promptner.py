@@ -17,7 +17,7 @@ _PROMPTS = 50
 _TARGETS = 45  # the gold entities are repeated up to this many, so that several prompts learn each
 _LAYERS, _HEADS, _INNER, _DROPOUT = 3, 8, 1024, 0.1
 _LOSS_WEIGHT = 2.0
-_BOUND_PRIOR = -3.0  # the logit of one word in twenty; without it, the tanh saturates to supply as much
+_BOUND_PRIOR = -3.0  # the logit of one word in twenty, which is about how often a word is a given bound
 
 Outputs = tuple[torch.Tensor, torch.Tensor]  # logits: [batch, prompts, classes] and [batch, prompts, words, 2 bounds]
 
