@@ -33,6 +33,7 @@ from cnl_ray.evaluation.suggest import suggest
 from cnl_ray.evaluation.trials import Arm, Given, Trials
 from cnl_ray.files import Location
 from cnl_ray.store import shards
+from cnl_ray.store.models import Model
 from cnl_ray.store.run import RunFolder
 
 CHECKOUT = Path(__file__).resolve().parents[1]
@@ -126,7 +127,7 @@ class Study:
                 shutil.copytree(self.run(parent), f"{folder}.partial", dirs_exist_ok=True)
                 Path(f"{folder}.partial").rename(folder)
             report = cnl_ray.augment(out=folder, settings=self.settings(job))
-            self.minutes[job] = sum(step["seconds"] for step in report["run"]["steps"]) / 60
+            self.minutes[job] = report["run"]["seconds"] / 60  # without the steps that were reused
         return folder
 
     def arm(self, name: str, silver: Silver | None, trials: Trials) -> Arm:
@@ -140,6 +141,14 @@ class Study:
     def job_models(self) -> list[Given]:
         run = RunFolder(Location.parse(self.out / "recipe"))
         return Given.all_of(run, resolve(read_config(run.config))) if run.is_complete else []
+
+    def voters(self) -> dict[tuple[str, int], Given]:
+        """Each alone. Under `cpu` a voter is trained just as the arm of mention replacement is, with another seed."""
+        return {
+            ("voters", index): Given(f"voter_{index}", Model([voter]), vote.key)
+            for vote in self.job_models()
+            for index, voter in enumerate(vote.model.members[1:])
+        }
 
     def trials(self, seeds: int) -> Trials:
         is_in_english = detect_language(Counter(w for s in self.read("train-200") for w in s.tokens)) == "en"
@@ -156,20 +165,21 @@ class Study:
         wanted = {name: silver for name, silver in TABLES[table].items() if name in ("gold", *only)}
         arms: dict[str, Any] = {name: self.arm(name, silver, trials) for name, silver in wanted.items()}
         arms |= {arm.name: arm for arm in self.job_models() if arm.name in only} if table == "main" else {}
-        (predicted,) = trials.predictions(arms, [trials.stage(truth)], keep_models=True)
+        voters = self.voters() if table == "main" and "voters" in only else {}
+        (predicted,) = trials.predictions({**arms, **voters}, [trials.stage(truth)], keep_models=True)
         counts = {name: np.stack([metrics.match_counts(truth, one) for one in predicted[name]]) for name in arms}
         units = units_of([sentence.doc_id for sentence in truth])
         baselines = [name for name in ("gold", "mention_replacement", "paper", "recipe") if name in arms]
         figures = {}
         for name, arm in arms.items():
-            scores = [metrics.score(truth, one) for one in predicted[name]]
-            figures[name] = metrics.mean_scores(scores) | {
-                "micro_f1_by_seed": [score["micro_f1"] for score in scores],
+            figures[name] = summary(truth, predicted[name]) | {
                 "against": {
                     other: compare(counts[name], counts[other], units)[:2] for other in baselines if other != name
                 },
                 "silver_sentences": arm.extra.drawn_from if isinstance(arm, Arm) and arm.extra else None,
             }
+        if voters:  # with no interval, since their seeds pair with no arm's
+            figures["voters"] = summary(truth, [predicted[key][0] for key in voters])
         return figures
 
     def suggestions(self, count: int, seeds: int) -> dict[str, Any]:
@@ -196,6 +206,12 @@ class Study:
         )
 
 
+def summary(truth: Sequence[Sentence], runs: Sequence[Sequence[Sentence]]) -> dict[str, Any]:
+    scores = [metrics.score(truth, one) for one in runs]
+    by_seed = [score["micro_f1"] for score in scores]
+    return metrics.mean_scores(scores) | {"micro_f1_by_seed": by_seed, "against": {}, "silver_sentences": None}
+
+
 def render(title: str, figures: dict[str, Any]) -> str:
     lines = [f"| {title} | Silver | Micro F1 | Macro F1 | Nested F1 | Against gold, with the 95% interval |"]
     lines.append("|---" * 6 + "|")
@@ -210,7 +226,7 @@ def render(title: str, figures: dict[str, Any]) -> str:
 def parse_arguments() -> argparse.Namespace:
     parser, arms = (
         argparse.ArgumentParser(description=__doc__.partition("\n")[0]),
-        [*(MAIN | ABLATIONS), "tagger", "vote"],
+        [*(MAIN | ABLATIONS), "tagger", "vote", "voters"],
     )
     parser.add_argument("--json", action="store_true")
     parser.add_argument("--data", type=Path, required=True, help="a folder of corpora")

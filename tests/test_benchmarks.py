@@ -1,6 +1,7 @@
 """The benchmarks run, and their peers do our work. Tiny models say nothing of speed, so no figure is judged."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,12 @@ from pathlib import Path
 import pytest
 
 import cnl_ray
-from tests.tiny import tiny_recipe, tiny_settings
+from tests.tiny import EXAMPLE, example, tiny_recipe, tiny_settings, write_corpus
 
 pytestmark = pytest.mark.slow
 
 STAGES = Path(__file__).resolve().parents[1] / "benchmarks" / "stages.py"
+QUALITY = STAGES.with_name("quality.py")
 
 
 def test_every_stage_is_measured_beside_its_peer(models, writer_model, tmp_path):
@@ -30,3 +32,26 @@ def test_every_stage_is_measured_beside_its_peer(models, writer_model, tmp_path)
     assert all(results[key]["held_equal"] for key in ("keywords", "retrieve", "score_exact", "ray"))
     assert results["label"]["same_spans"] > 0.8
     assert all(peer["rate"] > 0 for peer in results["write"]["peers"].values())
+
+
+def test_the_quality_table_has_each_arm_and_the_models_of_the_job(models, writer_model, tmp_path):
+    (corpus := tmp_path / "example").mkdir()
+    write_corpus(corpus / "train-200.jsonl", example("train")[:60])
+    for name, source in (("train-400", "train"), ("dev", "dev"), ("test", "test")):
+        shutil.copy(EXAMPLE / f"{source}.jsonl", corpus / f"{name}.jsonl")
+    changes = tiny_recipe(models, writer_model) | {"mentions__samples": 0, "harvest__sentences": 0}
+    changes |= {"generation__plain": 0, "generation__fused": 0, "selection__max_doubt": 9.0, "voter__count": 2}
+    settings = tiny_settings(models, **changes)
+    options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items() if not key.startswith("data.")]
+    arms = ["gold", "gold_400", "recipe", "tagger", "vote", "voters"]
+    options += ["--data", tmp_path, "--out", tmp_path / "out", "--corpora", "example", "--tables", "main", "--json"]
+    command = [sys.executable, QUALITY, *options, "--seeds", "1", "--only", *arms]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    table = json.loads(done.stdout)["example"]["main"]
+    assert list(table) == arms
+    assert table["recipe"]["silver_sentences"] > 0
+    assert table["recipe"]["against"]["gold"][0] == pytest.approx(
+        table["recipe"]["micro_f1"] - table["gold"]["micro_f1"]
+    )
+    assert len(set(table["voters"]["micro_f1_by_seed"])) == 2

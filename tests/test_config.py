@@ -2,7 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from cnl_ray.config import FORMAT_VERSION, PRESETS, defaults_of, parse_override, read_config, resolve
+from cnl_ray.config import (
+    FORMAT_VERSION,
+    PRESETS,
+    RecogniserSettings,
+    defaults_of,
+    parse_override,
+    read_config,
+    resolve,
+)
 from cnl_ray.core.errors import InputError
 
 
@@ -38,6 +46,13 @@ def test_no_preset_reads_another_language_with_an_english_encoder(preset):
     values = defaults_of(preset, is_english=False)
     for role in ("tagger", "voter", "retrieval", "scorer", "evaluation"):
         assert any(mark in values[f"{role}.model"] for mark in ("xlm-", "multilingual")), role
+
+
+def test_a_voter_of_cpu_is_trained_as_an_arm_is():
+    """So docs/quality.md may count the voters as seeds of mention replacement."""
+    settings, shared = resolve({"preset": "cpu"}), set(RecogniserSettings.model_fields)
+    assert settings.voter.model_dump(include=shared) == settings.evaluation.model_dump(include=shared)
+    assert settings.voter.steps_for(200) == settings.evaluation.steps_for(200)
 
 
 def test_a_preset_inherits_from_the_one_it_extends():
