@@ -172,14 +172,15 @@ class Study:
         baselines = [name for name in ("gold", "mention_replacement", "paper", "recipe") if name in arms]
         figures = {}
         for name, arm in arms.items():
-            figures[name] = summary(truth, predicted[name]) | {
+            figures[name] = metrics.score_seeds(truth, predicted[name]) | {
                 "against": {
                     other: compare(counts[name], counts[other], units)[:2] for other in baselines if other != name
                 },
                 "silver_sentences": arm.extra.drawn_from if isinstance(arm, Arm) and arm.extra else None,
             }
         if voters:  # with no interval, since their seeds pair with no arm's
-            figures["voters"] = summary(truth, [predicted[key][0] for key in voters])
+            alone = metrics.score_seeds(truth, [predicted[key][0] for key in voters])
+            figures["voters"] = alone | {"against": {}, "silver_sentences": None}
         return figures
 
     def suggestions(self, count: int, seeds: int) -> dict[str, Any]:
@@ -204,12 +205,6 @@ class Study:
         return (
             {name: metrics.f1(own.sum(1)).tolist() for name, own in counts.items()} | found._asdict() | {"words": words}
         )
-
-
-def summary(truth: Sequence[Sentence], runs: Sequence[Sequence[Sentence]]) -> dict[str, Any]:
-    scores = [metrics.score(truth, one) for one in runs]
-    by_seed = [score["micro_f1"] for score in scores]
-    return metrics.mean_scores(scores) | {"micro_f1_by_seed": by_seed, "against": {}, "silver_sentences": None}
 
 
 def render(title: str, figures: dict[str, Any]) -> str:

@@ -50,6 +50,11 @@ def score(truth: Sequence[Sentence], predicted: Sequence[Sentence]) -> dict[str,
     }
 
 
+def score_seeds(truth: Sequence[Sentence], runs: Sequence[Sequence[Sentence]]) -> dict[str, Any]:
+    scores = [score(truth, predicted) for predicted in runs]
+    return dict(mean_scores(scores)) | {"micro_f1_by_seed": [each["micro_f1"] for each in scores]}
+
+
 def mean_scores(runs: Sequence[Any]) -> Any:
     """The mean of several results of `score` on the same truth."""
     first = runs[0]

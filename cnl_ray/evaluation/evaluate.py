@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -130,22 +130,17 @@ def _compare_arms(
     ]
     folders = {arm.name: f"{trials.folder(arm, trials.seeds[0])}/model" for arm in trained}
     folders |= {arm.name: "models" if arm is given[-1] else "models/tagger" for arm in given}
-    dev_f1 = {name: _mean_scores(dev, runs)["micro_f1"] for each in on_dev for name, runs in each.items()}
+    dev_f1 = {name: metrics.score_seeds(dev, runs)["micro_f1"] for each in on_dev for name, runs in each.items()}
     by_verdict = "gold" if comparisons[0]["verdict"] == "hurts" else "silver"
     return {key: comparisons[0][key] for key in ("verdict", "difference", "interval")} | {
         "arms": {
-            name: _mean_scores(test, runs) | {"dev_micro_f1": dev_f1.get(name), "model": folders[name]}
+            name: metrics.score_seeds(test, runs) | {"dev_micro_f1": dev_f1.get(name), "model": folders[name]}
             for name, runs in predicted.items()
         },
         "comparisons": comparisons,
         "best": max(dev_f1, key=dev_f1.__getitem__, default=by_verdict),
         "test_documents": None if units is None else int(units.max()) + 1,
     }
-
-
-def _mean_scores(truth: Sequence[Sentence], runs: Sequence[Sequence[Sentence]]) -> dict[str, Any]:
-    scores = [metrics.score(truth, predicted) for predicted in runs]
-    return dict(metrics.mean_scores(scores)) | {"micro_f1_by_seed": [score["micro_f1"] for score in scores]}
 
 
 def _at_rate(settings: Settings, rate: float) -> Settings:
@@ -164,7 +159,7 @@ def _search_keep_rate(trials: Trials, gold: list[Sentence], dev: list[Sentence])
         arms[rate] = Arm("silver", base, trials.stage_silver(map(Sentence.from_row, rows)))
     rates = []
     for rate, runs in trials.predictions(arms, [trials.stage(dev)], keep_models=False)[0].items():
-        scores, extra = _mean_scores(dev, runs), arms[rate].extra
+        scores, extra = metrics.score_seeds(dev, runs), arms[rate].extra
         size = {"keep_rate": rate, "sentences": extra.drawn_from if extra else 0}
         rates.append(size | {name: scores[name] for name in ("micro_f1", "macro_f1")})
     return {"best": max(rates, key=lambda row: row["micro_f1"])["keep_rate"], "rates": rates}
