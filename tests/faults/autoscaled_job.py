@@ -10,6 +10,11 @@ from cnl_ray.config import ResourceSettings
 from cnl_ray.engine import capacity
 from cnl_ray.engine.connection import connected
 
+
+def living():
+    return {node["NodeID"] for node in ray.nodes() if node["Alive"]}
+
+
 if __name__ == "__main__":
     with connected() as may_grow:
         with capacity.requested(ResourceSettings(wait_seconds=120), may_grow):
@@ -18,5 +23,8 @@ if __name__ == "__main__":
             nodes = {node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")}
             request_resources(bundles=[])  # as Ray Data and Ray Train do
             time.sleep(float(sys.argv[1]))
-            print(f"GPU nodes kept: {sum(node['Alive'] and node['NodeID'] in nodes for node in ray.nodes())}")
-            print(f"other nodes kept: {sum(node['Alive'] for node in ray.nodes()) - len(nodes) - 1}")
+            deadline = time.monotonic() + 90  # a node that is killed before it signs off is listed for a while
+            while len(living() - nodes) > 1 and time.monotonic() < deadline:
+                time.sleep(1)
+            print(f"GPU nodes kept: {len(living() & nodes)}")
+            print(f"other nodes kept: {len(living() - nodes) - 1}")

@@ -107,7 +107,8 @@ def test_an_autoscaling_cluster_grows_from_no_workers_and_keeps_what_the_job_ask
     sandbox.environment |= {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
     nodes = Nodes(sandbox, "--num-cpus=0", f"--autoscaling-config={tmp_path}/cluster.json")
     printed = nodes.submit("python", "tests/faults/autoscaled_job.py", "15").succeed()
-    assert all(line in printed for line in ("CPUs: 1", "GPU nodes kept: 2", "other nodes kept: 0"))
+    counts = dict(re.findall(r"(CPUs|\w+ nodes kept): (\d+)", printed))
+    assert counts == {"CPUs": "1", "GPU nodes kept": "2", "other nodes kept": "0"}, printed
 
 
 def test_a_status_file_on_s3_can_be_read_while_it_is_rewritten(sandbox):
