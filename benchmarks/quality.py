@@ -143,7 +143,7 @@ class Study:
         return Given.all_of(run, resolve(read_config(run.config))) if run.is_complete else []
 
     def voters(self) -> dict[tuple[str, int], Given]:
-        """Each alone. Under `cpu` a voter is trained just as the arm of mention replacement is, with another seed."""
+        """Each alone. Under `cpu` a voter is trained as the arm of mention replacement is, but for `voter.steps`."""
         return {
             ("voters", index): Given(f"voter_{index}", Model([voter]), vote.key)
             for vote in self.job_models()

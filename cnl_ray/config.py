@@ -45,6 +45,7 @@ ADDED: dict[str, Any] = {
 }
 
 _LEAST_STEPS = 400
+_LEAST_ARM_STEPS = 800  # at 400 gold alone is still improving, which flatters silver
 _RECOGNISER_EPOCHS = 10  # over gold, where that is more steps
 _PROMPTNER_EPOCHS = 50
 _MOST_VOTER_STEPS = 4000  # a voter trains in one process, and must not outlast the tagger
@@ -219,7 +220,7 @@ class EvaluationSettings(RecogniserSettings):
 
     def steps_for(self, sentences: int) -> int:
         slower = _PROMPTNER_EPOCHS * sentences // self.batch_size if self.architecture == "promptner" else 0
-        return self.steps or max(super().steps_for(sentences), slower)
+        return self.steps or max(_LEAST_ARM_STEPS, super().steps_for(sentences), slower)
 
 
 class ResourceSettings(Section):

@@ -49,10 +49,16 @@ def test_no_preset_reads_another_language_with_an_english_encoder(preset):
 
 
 def test_a_voter_of_cpu_is_trained_as_an_arm_is():
-    """So docs/quality.md may count the voters as seeds of mention replacement."""
+    """So docs/quality.md may count the voters as seeds of mention replacement, at their steps."""
     settings, shared = resolve({"preset": "cpu"}), set(RecogniserSettings.model_fields)
     assert settings.voter.model_dump(include=shared) == settings.evaluation.model_dump(include=shared)
-    assert settings.voter.steps_for(200) == settings.evaluation.steps_for(200)
+
+
+@pytest.mark.parametrize(("architecture", "steps"), [("span", [800, 800, 2500]), ("promptner", [800, 1250, 12_500])])
+def test_arms_train_longer_than_voters_on_a_small_corpus(architecture, steps):
+    evaluation = resolve({"preset": "cpu", "evaluation.architecture": architecture}).evaluation
+    assert [evaluation.steps_for(sentences) for sentences in (80, 200, 2000)] == steps
+    assert resolve({"preset": "cpu", "evaluation.steps": 400}).evaluation.steps_for(200) == 400
 
 
 def test_a_preset_inherits_from_the_one_it_extends():
