@@ -45,7 +45,7 @@ ADDED: dict[str, Any] = {
 }
 
 _LEAST_STEPS = 400
-_LEAST_ARM_STEPS = 800  # at 400 gold alone is still improving, which flatters silver
+_LEAST_ARM_STEPS = 800  # at 400, gold alone is still improving on dev
 _RECOGNISER_EPOCHS = 10  # over gold, where that is more steps
 _PROMPTNER_EPOCHS = 50
 _MOST_VOTER_STEPS = 4000  # a voter trains in one process, and must not outlast the tagger
