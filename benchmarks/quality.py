@@ -180,7 +180,9 @@ class Study:
             }
         if voters:  # with no interval, since their seeds pair with no arm's
             alone = metrics.score_seeds(truth, [predicted[key][0] for key in voters])
-            figures["voters"] = alone | {"against": {}, "silver_sentences": None}
+            voter = resolve(read_config(RunFolder(Location.parse(self.out / "recipe")).config)).voter
+            steps = voter.steps_for(len(self.read("train-200")))  # not the arms'
+            figures["voters"] = alone | {"against": {}, "silver_sentences": None, "steps": steps}
         return figures
 
     def suggestions(self, count: int, seeds: int) -> dict[str, Any]:
@@ -214,7 +216,8 @@ def render(title: str, figures: dict[str, Any]) -> str:
         scores = [f"{own[key] or 0:.1f}" for key in ("micro_f1", "macro_f1", "nested_f1")]
         against = own["against"].get("gold")
         gain = "{:+.1f} ({:+.1f} to {:+.1f})".format(against[0], *against[1]) if against else ""
-        lines.append(f"| {' | '.join([name, str(own['silver_sentences'] or ''), *scores, gain])} |")
+        arm = f"{name}, {own['steps']} steps" if "steps" in own else name
+        lines.append(f"| {' | '.join([arm, str(own['silver_sentences'] or ''), *scores, gain])} |")
     return "\n".join(lines) + "\n"
 
 

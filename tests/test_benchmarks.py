@@ -55,3 +55,4 @@ def test_the_quality_table_has_each_arm_and_the_models_of_the_job(models, writer
         table["recipe"]["micro_f1"] - table["gold"]["micro_f1"]
     )
     assert len(set(table["voters"]["micro_f1_by_seed"])) == 2
+    assert table["voters"]["steps"] == 150
