@@ -41,7 +41,7 @@ def test_the_quality_table_has_each_arm_and_the_models_of_the_job(models, writer
         shutil.copy(EXAMPLE / f"{source}.jsonl", corpus / f"{name}.jsonl")
     changes = tiny_recipe(models, writer_model) | {"mentions__samples": 0, "harvest__sentences": 0}
     changes |= {"generation__plain": 0, "generation__fused": 0, "selection__max_doubt": 9.0, "voter__count": 2}
-    settings = tiny_settings(models, **changes)
+    settings = tiny_settings(models, **changes | {"voter__steps": 120})  # unlike the arms' steps
     options = [f"--set={key}={json.dumps(value)}" for key, value in settings.items() if not key.startswith("data.")]
     arms = ["gold", "gold_400", "recipe", "tagger", "vote", "voters"]
     options += ["--data", tmp_path, "--out", tmp_path / "out", "--corpora", "example", "--tables", "main", "--json"]
@@ -55,4 +55,5 @@ def test_the_quality_table_has_each_arm_and_the_models_of_the_job(models, writer
         table["recipe"]["micro_f1"] - table["gold"]["micro_f1"]
     )
     assert len(set(table["voters"]["micro_f1_by_seed"])) == 2
-    assert table["voters"]["steps"] == 150
+    assert table["voters"]["steps"] == 120
+    assert "| voters, 120 steps |" in done.stderr
