@@ -81,12 +81,23 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
             "steps": steps,
             "seeds": trials.seeds,
             "with_dev": settings.evaluation.with_dev,
+            "settings": _own_settings(trials.settings, stored),
             "silver_sentences": silver.drawn_from,
             "keep_rate_search": found,
         }
         run.record("evaluation", gold=run.manifest("gold")["fingerprint"], silver=silver_digest, result=result)
         outputs.save_report(run, outputs.refreshed_report(run, report["run"]) | {"evaluation": result})
         return result
+
+
+def _own_settings(used: Settings, stored: Settings) -> dict[str, Any]:
+    """What a later evaluation must repeat to find these arms, since the run's config does not hold it."""
+    known, unkeyed = stored.flat(), ("evaluation.seeds", "evaluation.with_dev", "evaluation.keep_rates")
+    return {
+        key: without_secrets(value) if isinstance(value, str) else value
+        for key, value in used.flat().items()
+        if key.startswith("evaluation.") and key not in unkeyed and value != known.get(key)
+    }
 
 
 def _test_sentences(run: RunFolder, test: str | None, format: str | None, skip_invalid: bool) -> list[Sentence]:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 import shutil
 
 import pytest
@@ -12,6 +13,7 @@ from cnl_ray.cli import main
 from cnl_ray.core import metrics
 from cnl_ray.evaluation import predict
 from cnl_ray.files import Location
+from cnl_ray.report.next_step import next_step
 from tests.runs import assert_whole, copy_run, rows
 from tests.tiny import example, write_corpus
 
@@ -80,6 +82,19 @@ def test_the_saved_model_gives_the_reported_score_and_has_it_on_its_card(evaluat
     assert metrics.score(example("test"), predicted)["micro_f1"] == reported["micro_f1_by_seed"][0]
     assert arm == "tagger" or any(sentence.nestings() for sentence in predicted)
     assert f"| {reported['micro_f1']:.1f} |" in (run / reported["model"] / "README.md").read_text()
+
+
+def test_the_command_for_more_seeds_repeats_no_training(run, models, tmp_path):
+    encoder = shutil.copytree(models / "roberta", tmp_path / "my encoder")
+    own = {"model": str(encoder), "steps": 2, "learning_rate": 1e-5, "freeze_embeddings": True}
+    own = {f"evaluation.{key}": value for key, value in own.items()}
+    assert cnl_ray.evaluate(run, settings=own | {"evaluation.seeds": 1})["settings"] == own
+    written = {file: file.stat().st_mtime_ns for file in run.glob("evaluation/*/predicted-*")}
+    report = json.loads((run / "report.json").read_text())
+    report["run"]["out"] = str(run)  # a copy
+    assert main(shlex.split(next_step(report).command)[1:]) == 0
+    assert {file: file.stat().st_mtime_ns for file in written} == written
+    assert len(list(run.glob("evaluation/gold-*"))) == 3
 
 
 def test_promptner_is_trained_for_each_arm_and_predicts(run):

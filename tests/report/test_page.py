@@ -185,7 +185,11 @@ def test_numbers_round_without_misleading():
     ("scores", "about", "command"),
     [
         (None, {}, "cnl-ray evaluate 'my run' --test TEST_FILE"),
-        (evaluation(["PER"], seeds=[0]), {"has_test": True}, "cnl-ray evaluate 'my run' --seeds 3"),
+        (
+            evaluation(["PER"], seeds=[0]),
+            {"has_test": True},
+            "cnl-ray evaluate 'my run' --set evaluation.steps=400 --seeds 3",
+        ),
         (evaluation(["PER"]), {}, "cnl-ray predict 'my run' TEXT_FILE"),
         (evaluation(["PER"], "hurts"), {}, "cnl-ray augment --config 'my run/config.toml' --unlabelled TEXT_FILE"),
         (
