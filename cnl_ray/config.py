@@ -265,7 +265,7 @@ class Settings(Section):
         return self.generation.samples + self.writer.samples + self.fill.samples + self.mentions.samples
 
     def to_toml(self) -> str:
-        return tomli_w.dumps(_nested({key: _storable(value) for key, value in self.flat().items()}))
+        return tomli_w.dumps(_nested({key: storable(value) for key, value in self.flat().items()}))
 
     def flat(self) -> dict[str, Any]:
         return flatten(self.model_dump(exclude_none=True))
@@ -371,7 +371,7 @@ def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
     return nested
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any) -> Any:
     return without_secrets(value) if isinstance(value, str) else value
 
 

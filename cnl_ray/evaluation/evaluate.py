@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cnl_ray import formats
-from cnl_ray.config import Settings, read_config, resolve
+from cnl_ray.config import Settings, read_config, resolve, storable
 from cnl_ray.core import metrics
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
@@ -20,7 +20,7 @@ from cnl_ray.core.verdict import LEAST_SEEDS, compare, units_of
 from cnl_ray.engine import capacity, cluster, gpus
 from cnl_ray.engine.connection import connected
 from cnl_ray.engine.runner import Runner
-from cnl_ray.evaluation.trials import Arm, Data, Given, Trials
+from cnl_ray.evaluation.trials import UNKEYED, Arm, Data, Given, Trials
 from cnl_ray.files import without_secrets
 from cnl_ray.job import outputs
 from cnl_ray.recipe import recipe
@@ -92,9 +92,9 @@ def evaluate(path: str, test: str | None, given: Mapping[str, Any], search: bool
 
 def _own_settings(used: Settings, stored: Settings) -> dict[str, Any]:
     """What a later evaluation must repeat to find these arms, since the run's config does not hold it."""
-    known, unkeyed = stored.flat(), ("evaluation.seeds", "evaluation.with_dev", "evaluation.keep_rates")
+    known, unkeyed = stored.flat(), {f"evaluation.{name}" for name in UNKEYED}
     return {
-        key: without_secrets(value) if isinstance(value, str) else value
+        key: storable(value)
         for key, value in used.flat().items()
         if key.startswith("evaluation.") and key not in unkeyed and value != known.get(key)
     }

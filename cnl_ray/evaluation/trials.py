@@ -27,6 +27,7 @@ from cnl_ray.store.run import RunFolder
 
 # A change of a model changes its words here, so that arms never mix models.
 _RECOGNISERS = {"span": "span head with a hidden layer", "promptner": "prompts over a residual BiLSTM"}
+UNKEYED = ("seeds", "keep_rates", "with_dev")  # they choose the trainings and their data, not how one trains
 
 
 class Data(NamedTuple):
@@ -108,7 +109,7 @@ class Trials:
         self.planner.pools(self.planner.first_nodes, self.steps)
         self.seeds = [settings.seed + offset for offset in range(settings.evaluation.seeds)]
         self._identity = model_sources.identity(space.models["evaluation"])
-        own = changed_values(settings.evaluation, "seeds", "keep_rates", "with_dev")
+        own = changed_values(settings.evaluation, *UNKEYED)
         recogniser = _RECOGNISERS[settings.evaluation.architecture]
         self._recipe = (recogniser, self._identity, own, settings.training.precision)
 
