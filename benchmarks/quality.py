@@ -18,23 +18,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from looked_up import write_answers
 
 import cnl_ray
 from cnl_ray import Sentence, formats
 from cnl_ray.cli.settings import add_set_argument, overrides
-from cnl_ray.config import defaults_of, read_config, resolve
+from cnl_ray.commands.suggest import suggest
+from cnl_ray.config import preset_values, resolve
 from cnl_ray.core import metrics
 from cnl_ray.core.filters import text_key
 from cnl_ray.core.language import detect_language
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.verdict import compare, units_of
 from cnl_ray.engine.connection import connected
-from cnl_ray.evaluation.suggest import suggest
 from cnl_ray.evaluation.trials import Arm, Given, Trials
 from cnl_ray.files import Location
-from cnl_ray.store import shards
-from cnl_ray.store.models import Model
-from cnl_ray.store.run import RunFolder
+from cnl_ray.run import shards
+from cnl_ray.run.folder import RunFolder
+from cnl_ray.run.models import Model
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 HELD_OUT = 1000  # sentences of train-all
@@ -58,6 +59,10 @@ NO_NEW_TEXT = dict.fromkeys(("writer.samples", "generation.plain", "generation.f
 JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "recipe": (None, {}),
     "unlabelled": ("recipe", {"data.unlabelled": "unlabelled.txt"}),
+    "answers": ("unlabelled", {}),
+    "answers_in_rounds": ("unlabelled", {}),
+    "wrong_answers": ("unlabelled", {}),
+    "related": ("recipe", {"data.related": "../gum/train-all.jsonl"}),
     "no_voters": ("recipe", {"voter.count": 0}),
     "no_doubt_limit": ("recipe", {"selection.max_doubt": 1e9}),
     "mentions": ("recipe", {"mentions.samples": 1}),
@@ -68,6 +73,8 @@ JOBS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "random_keywords": ("paper", {"keywords.method": "random"}),
     "labelled_text": (None, {"data.unlabelled": "unlabelled.txt", "selection.fluency_cut": 0.0} | NO_NEW_TEXT),
 }
+ANSWERS = 400
+ANSWERING = {"answers": (1, 0.0), "answers_in_rounds": (2, 0.0), "wrong_answers": (1, 0.1)}  # rounds, share wrong
 
 
 class Silver(NamedTuple):
@@ -85,6 +92,7 @@ MAIN = {
     "paper": Silver("paper"),
     "recipe": Silver("recipe"),
     "unlabelled": Silver("unlabelled"),
+    **{job: Silver(job) for job in (*ANSWERING, "related")},
 }
 ABLATIONS = {
     "gold": None,
@@ -118,6 +126,7 @@ class Study:
         parent, changes = JOBS[job]
         data = {"data.train": str(self.corpus / "train-200.jsonl"), "data.dev": str(self.corpus / "dev.jsonl")}
         own = {key: str(self.corpus / value) if key == "data.unlabelled" else value for key, value in changes.items()}
+        own |= {key: [str((self.corpus / path).resolve())] for key, path in own.items() if key == "data.related"}
         return (self.settings(parent) if parent else data | self.given) | own
 
     def run(self, job: str) -> Path:
@@ -126,7 +135,14 @@ class Study:
             if parent and not folder.exists():
                 shutil.copytree(self.run(parent), f"{folder}.partial", dirs_exist_ok=True)
                 Path(f"{folder}.partial").rename(folder)
-            report = cnl_ray.augment(out=folder, settings=self.settings(job))
+            rounds, wrong = ANSWERING.get(job, (0, 0.0))
+            files = [self.out / f"{job}-{index}.jsonl" for index in range(rounds)]
+            for index, file in enumerate(files):
+                if not file.exists():
+                    if index:
+                        cnl_ray.augment(out=folder, answers=files[:index], settings=self.settings(job))
+                    write_answers(folder, ANSWERS // rounds, self.read("train-all"), wrong, file)
+            report = cnl_ray.augment(out=folder, answers=files, settings=self.settings(job))
             self.minutes[job] = report["run"]["seconds"] / 60  # without the steps that were reused
         return folder
 
@@ -138,9 +154,9 @@ class Study:
         kept = (row for row in rows if row["reason"] in (None, silver.despite) and row["strategy"] != silver.without)
         return Arm("silver", gold, trials.stage_silver(map(Sentence.from_row, kept)))
 
-    def job_models(self) -> list[Given]:
-        run = RunFolder(Location.parse(self.out / "recipe"))
-        return Given.all_of(run, resolve(read_config(run.config))) if run.is_complete else []
+    def job_models(self, job: str = "recipe") -> list[Given]:
+        run = RunFolder(Location.parse(self.out / job))
+        return Given.all_of(run, run.recorded().settings) if run.is_complete else []
 
     def voters(self) -> dict[tuple[str, int], Given]:
         """Each alone. Under `cpu` a voter is trained as the arm of mention replacement is, but for `voter.steps`."""
@@ -152,7 +168,7 @@ class Study:
 
     def trials(self, seeds: int) -> Trials:
         is_in_english = detect_language(Counter(w for s in self.read("train-200") for w in s.tokens)) == "en"
-        settings = resolve(defaults_of(self.given["preset"], is_in_english) | self.given | self.judge)
+        settings = resolve(preset_values(self.given["preset"], is_in_english) | self.given | self.judge)
         steps = settings.evaluation.steps_for(len(self.read("train-400")))  # of every arm
         settings = settings.changed({"evaluation.steps": steps, "evaluation.seeds": seeds})
         self.out.mkdir(parents=True, exist_ok=True)
@@ -165,6 +181,9 @@ class Study:
         wanted = {name: silver for name, silver in TABLES[table].items() if name in ("gold", *only)}
         arms: dict[str, Any] = {name: self.arm(name, silver, trials) for name, silver in wanted.items()}
         arms |= {arm.name: arm for arm in self.job_models() if arm.name in only} if table == "main" else {}
+        for job in (job for job in (*ANSWERING, "related") if job in wanted and "vote" in only):  # as `predict` has it
+            vote = self.job_models(job)[-1]
+            arms[f"vote_{job}"] = vote._replace(name=f"vote_{job}")
         voters = self.voters() if table == "main" and "voters" in only else {}
         (predicted,) = trials.predictions({**arms, **voters}, [trials.stage(truth)], keep_models=True)
         counts = {name: np.stack([metrics.match_counts(truth, one) for one in predicted[name]]) for name in arms}
@@ -180,7 +199,7 @@ class Study:
             }
         if voters:  # with no interval, since their seeds pair with no arm's
             alone = metrics.score_seeds(truth, [predicted[key][0] for key in voters])
-            voter = resolve(read_config(RunFolder(Location.parse(self.out / "recipe")).config)).voter
+            voter = RunFolder(Location.parse(self.out / "recipe")).recorded().settings.voter
             steps = voter.steps_for(len(self.read("train-200")))  # not the arms'
             figures["voters"] = alone | {"against": {}, "silver_sentences": None, "steps": steps}
         return figures

@@ -2,7 +2,7 @@
 #
 #   docker build -f cluster/Dockerfile -t registry.example.com/cnl-ray:0.1.0 .
 #
-# CUDA comes with the torch and FAISS wheels; the host supplies only the driver.
+# CUDA comes with the torch wheel; the host supplies only the driver.
 FROM python:3.11-slim-bookworm
 
 # g++: kernels that Triton and DeepSpeed compile on first use. wget: KubeRay's probes.
@@ -11,15 +11,21 @@ RUN apt-get update \
     && apt-get install --yes --no-install-recommends g++ openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
-# gpu or cpu: which FAISS build to install.
-ARG EXTRA=gpu
+# The build of torch: cu126 needs driver 525 or later, cu130 (for Blackwell) 580 or later, and cpu none.
+ARG CUDA=cu126
+# The version that the tests run on.
+ARG TORCH_VERSION=2.13.0
+# gpu or cpu: the build of FAISS. faiss-gpu is for CUDA 12, so by default it comes only where torch shares that.
+ARG EXTRA=
 # Keep equal to rayVersion in the KubeRay files.
 ARG RAY_VERSION=2.61.0
 
 # Into the system's Python, since KubeRay and `ray up` may use login shells, which reset PATH.
 # boto3 is for the autoscaler on AWS.
 RUN --mount=type=bind,target=/src,rw --mount=type=cache,target=/root/.cache/pip \
-    cd /src && pip install ".[${EXTRA}]" "ray==${RAY_VERSION}" boto3
+    case "${CUDA}" in cu12*) faiss=gpu ;; *) faiss=cpu ;; esac \
+    && pip install "torch==${TORCH_VERSION}" --index-url "https://download.pytorch.org/whl/${CUDA}" \
+    && cd /src && pip install ".[${EXTRA:-$faiss}]" "torch==${TORCH_VERSION}" "ray==${RAY_VERSION}" boto3
 
 # `ray up` mounts its token at $HOME/.ray/auth_token, readable only by the host's login user, uid 1000.
 RUN useradd --create-home --uid 1000 ray && install -d -o ray -g ray /home/ray/.ray /app

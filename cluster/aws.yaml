@@ -39,7 +39,7 @@ available_node_types:
     node_config:
       InstanceType: g6.2xlarge  # one L4, 24 GB
       InstanceMarketOptions: {MarketType: spot}
-      ImageId: ami-REPLACE  # Ubuntu with Docker, the NVIDIA driver and the NVIDIA Container Toolkit
+      ImageId: ami-REPLACE  # Ubuntu with Docker, NVIDIA driver 525 or later and the NVIDIA Container Toolkit
       IamInstanceProfile: {Name: cnl-ray-worker}
       MetadataOptions: {HttpTokens: required}
       BlockDeviceMappings:

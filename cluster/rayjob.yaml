@@ -6,13 +6,13 @@ metadata:
   name: cnl-ray-augment
 spec:
   entrypoint: >-
-    python jobs/augment.py
+    bash jobs/resume.sh python jobs/augment.py
     --train s3://bucket/train.jsonl
     --dev s3://bucket/dev.jsonl
     --out s3://bucket/runs/NAME
     --preset gpu
     --set resources.gpus=4
-  backoffLimit: 3  # a retry gets a new cluster and resumes from --out
+  backoffLimit: 0  # KubeRay would retry bad input too, each time on a new cluster; resume.sh retries only faults
   shutdownAfterJobFinishes: true
   ttlSecondsAfterFinished: 300
   rayClusterSpec:

@@ -3,8 +3,21 @@
 The names below are the whole public API; every submodule is internal.
 """
 
-from cnl_ray.api import augment, evaluate, predict
+from cnl_ray.api import augment, evaluate, load, predict, review, score, train
 from cnl_ray.core.errors import InputError, JobError
-from cnl_ray.core.sentence import Entity, Sentence
+from cnl_ray.core.sentence import Entity, Mention, Sentence
 
-__all__ = ["Entity", "InputError", "JobError", "Sentence", "augment", "evaluate", "predict"]
+__all__ = [
+    "Entity",
+    "InputError",
+    "JobError",
+    "Mention",
+    "Sentence",
+    "augment",
+    "evaluate",
+    "load",
+    "predict",
+    "review",
+    "score",
+    "train",
+]

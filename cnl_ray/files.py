@@ -13,14 +13,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
 from pyarrow import fs
 
-from cnl_ray.core.errors import InputError
+from cnl_ray.core.errors import DamagedFile, InputError
 
+Json: TypeAlias = dict[str, Any]  # a stored document or row, whose layout the docs give
 _SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 _USER_INFO = re.compile(r"(?<=://)[^\s/:]*:[^\s@]*@(?:[^\s/]*@)?")  # a password may hold / and @, a name only @
 _SECRET_OPTION = re.compile(r"(?i)[?&][\w-]*(?:secret|token|password|key|sig)[\w-]*=[^&\s]*")
@@ -134,7 +135,10 @@ class Location:
             return bytes(file.read())
 
     def read_json(self) -> Any:
-        return json.loads(self.read_bytes())
+        try:
+            return json.loads(self.read_bytes())
+        except ValueError as error:
+            raise DamagedFile(f"{self}: is damaged ({error}).") from None
 
     @contextmanager
     def writing(self) -> Iterator[BinaryIO]:
@@ -175,10 +179,10 @@ class Location:
             with self.filesystem.open_output_stream(self.path, compression=None) as stream:
                 stream.write(data)
 
-    def write_json(self, value: Any) -> None:
+    def write_json(self, value: object) -> None:
         self.write_bytes(json.dumps(value, ensure_ascii=False, indent=1).encode() + b"\n")
 
-    def write_status(self, value: Any) -> None:
+    def write_status(self, value: object) -> None:
         """JSON that is read while it is rewritten. Arrow asks S3 for a file's size first, so that must not change."""
         self.write_bytes(json.dumps(value).encode().ljust(_STATUS_BYTES))
 

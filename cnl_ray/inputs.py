@@ -9,18 +9,18 @@ from typing import TypeVar
 
 from cnl_ray import formats
 from cnl_ray.config import DataSettings
-from cnl_ray.core.eligibility import left_out_reason
+from cnl_ray.core.answers import Answer
+from cnl_ray.core.eligibility import MAX_TYPES, MOST_DEV_SENTENCES, left_out_reason
 from cnl_ray.core.errors import InputError
-from cnl_ray.core.filters import text_key
+from cnl_ray.core.filters import short_hash, text_key
 from cnl_ray.core.seeding import fingerprint, seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
-from cnl_ray.store.profile import Profile
+from cnl_ray.corpus_files import Corpus, corpora_of
+from cnl_ray.run.origin import Input
+from cnl_ray.run.profile import Profile
 
 Result = TypeVar("Result")
-
-MAX_TYPES = 1000  # each is a class of every span, and with its nestings some tags
-_MOST_DEV_SENTENCES = 2000
 
 
 @dataclass
@@ -28,24 +28,31 @@ class Inputs:
     """The user's files, checked, with the dev split settled."""
 
     data: DataSettings
+    corpora: dict[str, Corpus]  # by split
     profile: Profile = field(default_factory=Profile)
     dev_documents: frozenset[str] = frozenset()
     train_sentences: int = 0
     text_sentences: int = 0
     skipped: int = 0
-    hashes: dict[str, str] = field(default_factory=dict)  # of gold, test, text and names
+    related: list[Sentence] = field(default_factory=list)
+    answers: list[Answer] = field(default_factory=list)  # settled, and in use
+    hashes: dict[Input, str] = field(default_factory=dict)
 
     def sentences(self, split: str, problems: formats.Problems | None = None) -> Iterator[Sentence]:
         """Those of `train`, `dev` or `test`, each with an id."""
-        source = "train" if split == "dev" and not self.data.dev else split
+        source = "train" if split == "dev" and "dev" not in self.corpora else split
         for sentence in self._read(source, problems):
             if source != "train" or (_document(sentence) in self.dev_documents) == (split == "dev"):
                 yield sentence
 
+    def training_file(self) -> Iterator[Sentence]:
+        """With any dev that is split off it."""
+        return self._read("train", None)
+
     def _read(self, split: str, problems: formats.Problems | None) -> Iterator[Sentence]:
         problems = problems or self._second_reading()
-        if path := getattr(self.data, split):
-            for position, sentence in enumerate(formats.read(path, self.data.format, problems=problems), 1):
+        if corpus := self.corpora.get(split):
+            for position, sentence in enumerate(corpus.read(self.data.format, problems), 1):
                 yield sentence if sentence.id else replace(sentence, id=f"{split}-{position}")
 
     def text(
@@ -85,9 +92,11 @@ def _advising(flag: str, problems: formats.Problems) -> Iterator[formats.Problem
 
 def survey(data: DataSettings, seed: int, quiet: bool = False) -> Inputs:
     """Of all but the unlabelled text."""
-    inputs, seen_types = Inputs(data), set[str]()
+    inputs, seen_types = Inputs(data, corpora_of(data)), set[str]()
     problems = formats.Problems(data.skip_invalid, quiet)
-    if not data.dev:
+    for split, corpus in () if quiet else inputs.corpora.items():
+        corpus.announce(split)
+    if "dev" not in inputs.corpora:
         inputs.dev_documents = _choose_dev(inputs, seed, problems)
     reasons: Counter[str | None] = Counter()
 
@@ -104,7 +113,7 @@ def survey(data: DataSettings, seed: int, quiet: bool = False) -> Inputs:
                 inputs.profile.add(sentence)
             yield sentence
 
-    first_reading = problems if data.dev else None
+    first_reading = problems if "dev" in inputs.corpora else None
     train = content_hash(counted(inputs.sentences("train", first_reading)))
     dev = content_hash(inputs.sentences("dev", first_reading))
     inputs.hashes["test"] = content_hash(inputs.sentences("test", problems))
@@ -112,6 +121,7 @@ def survey(data: DataSettings, seed: int, quiet: bool = False) -> Inputs:
     inputs.hashes["gold"] = fingerprint(train, dev, data.max_depth, data.max_words, data.shard_size)
     if not inputs.profile.sources:
         raise InputError(_nothing_usable(data.train, reasons))
+    _refuse_a_copied_test(inputs)
     types = inputs.profile.types.keys()
     usable_dev = (sentence for sentence in inputs.sentences("dev") if inputs.left_out(sentence) is None)
     if not any(entity.type in types for sentence in usable_dev for entity in sentence.entities):
@@ -149,7 +159,19 @@ def _content(s: Sentence) -> bytes:
 
 
 def _document(sentence: Sentence) -> str:
-    return f"document {sentence.doc_id}" if sentence.doc_id else f"sentence {text_key(sentence.tokens)}"
+    """Sentences of the same letters stay together. Another name would give a stored run another dev split."""
+    letters = "".join(filter(str.isalnum, "".join(sentence.tokens).casefold()))
+    return f"document {sentence.doc_id}" if sentence.doc_id else f"sentence {short_hash(letters)}"
+
+
+def _refuse_a_copied_test(inputs: Inputs) -> None:
+    if not (unseen := {text_key(sentence.tokens) for sentence in inputs.sentences("test")}):
+        return
+    unseen.difference_update(text_key(sentence.tokens) for sentence in inputs.training_file())
+    if not unseen:
+        raise InputError(
+            f"{inputs.corpora['test'].path}: every test sentence stands in train, {inputs.data.train}, too."
+        )
 
 
 def _choose_dev(inputs: Inputs, seed: int, problems: formats.Problems) -> frozenset[str]:
@@ -158,13 +180,13 @@ def _choose_dev(inputs: Inputs, seed: int, problems: formats.Problems) -> frozen
     reasons: Counter[str | None] = Counter()
 
     def first_documents() -> list[str]:
-        return sorted(documents, key=lambda name: seed_for(seed, name))[:_MOST_DEV_SENTENCES]
+        return sorted(documents, key=lambda name: seed_for(seed, name))[:MOST_DEV_SENTENCES]
 
     for sentence in inputs.sentences("train", problems):
         reasons[reason := inputs.left_out(sentence)] += 1
         if reason is None:
             documents[_document(sentence)] += 1
-        if len(documents) > 8 * _MOST_DEV_SENTENCES:
+        if len(documents) > 8 * MOST_DEV_SENTENCES:
             documents = Counter({name: documents[name] for name in first_documents()})
     if not documents:
         raise InputError(_nothing_usable(inputs.data.train, reasons))
@@ -172,7 +194,7 @@ def _choose_dev(inputs: Inputs, seed: int, problems: formats.Problems) -> frozen
         raise InputError(
             f"{inputs.data.train}: one document or sentence cannot be split into train and dev. Give --dev."
         )
-    wanted = min(_MOST_DEV_SENTENCES, max(1, round(inputs.data.dev_share * reasons[None])))
+    wanted = min(MOST_DEV_SENTENCES, max(1, round(inputs.data.dev_share * reasons[None])))
     chosen: set[str] = set()
     size = 0
     for name in first_documents():

@@ -44,3 +44,12 @@ def finished(local_ray, models, tmp_path_factory):
 def run(finished, tmp_path):
     """A copy of that run, to change."""
     return copy_run(finished, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shipped(models, tmp_path_factory):
+    """A folder named `recogniser` with both graphs, to read only."""
+    from tests.shipped import ship
+
+    ship(models / "roberta", folder := tmp_path_factory.mktemp("shipped") / "recogniser")
+    return folder

@@ -5,10 +5,13 @@ import shutil
 
 import pyarrow.parquet as pq
 
+import cnl_ray
+from cnl_ray import formats
 from cnl_ray.config import read_config, resolve
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Location
 from cnl_ray.recipe import recipe
+from cnl_ray.run.folder import RunFolder
 
 
 def opened(run, **changes):
@@ -16,12 +19,16 @@ def opened(run, **changes):
     changes = {key.replace("__", "."): value for key, value in changes.items()}
     settings = resolve(read_config(str(run / "config.toml")) | changes)
     steps = {step.name: step for step in recipe(settings)}
-    models = {role: getattr(settings, role).model for step in steps.values() for role in step.models}
+    models = {role: settings.model_of(role) for step in steps.values() for role in step.needed_models}
     return settings, steps, Workspace(Location.parse(run), settings.training, models)
 
 
 def rows(folder):
     return [row for shard in sorted(folder.glob("*.parquet")) for row in pq.read_table(shard).to_pylist()]
+
+
+def distinct_in_export(run, format="jsonl"):
+    return len({s.tokens for s in formats.read(str(run / "export" / format / formats.default_name(format, "train")))})
 
 
 def manifest(run, step):
@@ -34,6 +41,19 @@ def contents(folder):
 
 def steps_run(report):
     return [step["name"] for step in report["run"]["steps"] if not step["reused"]]
+
+
+def steps_to_do(**arguments):
+    """By the plan alone, which starts no worker."""
+    return [name for name, state in cnl_ray.augment(**arguments, dry_run=True)["steps"].items() if state == "to do"]
+
+
+def recorded(run):
+    return RunFolder(Location.parse(run)).recorded().settings
+
+
+def cut(file):
+    file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
 
 
 def copy_run(run, tmp_path):

@@ -139,11 +139,34 @@ def test_the_rayjob_resumes_from_storage_and_fits_its_cluster():
     gpus = (
         workers["maxReplicas"] * workers["template"]["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"]
     )
-    assert words[:2] == ["python", "jobs/augment.py"] and "\n" not in job["entrypoint"]
+    assert words[:4] == ["bash", "jobs/resume.sh", "python", "jobs/augment.py"] and "\n" not in job["entrypoint"]
     assert words[words.index("--out") + 1].startswith("s3://")
-    assert job["backoffLimit"] > 0 and job["shutdownAfterJobFinishes"]
+    assert job["backoffLimit"] == 0 and job["shutdownAfterJobFinishes"]
     assert 0 < int(settings["resources.gpus"]) <= gpus
     assert "resources.train_workers" not in settings  # a fixed number would be refused when fewer spot nodes come
+
+
+@pytest.mark.parametrize(("statuses", "attempts"), [("0", 1), ("2 0", 1), ("1 137 0", 3), ("1 2 0", 2), ("1 " * 9, 4)])
+def test_a_fault_is_retried_and_a_refusal_is_not(statuses, attempts, tmp_path):
+    job = 'echo >> attempts; statuses=($1); exit "${statuses[$(wc -l < attempts) - 1]}"'
+    done = subprocess.run(["bash", ROOT / "jobs/resume.sh", "bash", "-c", job, "job", statuses], cwd=tmp_path)
+    assert (tmp_path / "attempts").read_text() == "\n" * attempts
+    assert done.returncode == int(statuses.split()[attempts - 1])
+
+
+@pytest.mark.parametrize(
+    ("given", "cuda", "faiss"),
+    [({}, "cu126", "gpu"), ({"CUDA": "cu130"}, "cu130", "cpu"), ({"EXTRA": "cpu"}, "cu126", "cpu")],
+)
+def test_the_image_has_the_tested_torch_and_one_cuda(given, cuda, faiss):
+    text = (CLUSTER / "Dockerfile").read_text()
+    [tested] = re.findall(r"torch==[\d.]+", (ROOT / ".ci" / "run").read_text())
+    [install] = re.findall(r"(?s)^RUN --mount[^\n]*\n(.*?)\n\n", text, re.MULTILINE)
+    arguments = dict(re.findall(r"^ARG (\w+)=(.*)", text, re.MULTILINE)) | given
+    shown = 'pip() { echo "$@"; }; cd() { :; }; ' + install
+    first, second = subprocess.check_output(["/bin/sh", "-c", shown], env=arguments, text=True).splitlines()
+    assert first == f"install {tested} --index-url https://download.pytorch.org/whl/{cuda}"
+    assert second.startswith(f"install .[{faiss}] {tested} ")
 
 
 def test_the_files_agree_on_the_image_and_on_ray():

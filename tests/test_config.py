@@ -3,11 +3,11 @@ from pathlib import Path
 import pytest
 
 from cnl_ray.config import (
-    FORMAT_VERSION,
     PRESETS,
+    RUN_VERSION,
     RecogniserSettings,
-    defaults_of,
     parse_override,
+    preset_values,
     read_config,
     resolve,
 )
@@ -43,7 +43,7 @@ def test_a_voters_steps_are_bounded_unless_they_are_set():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_no_preset_reads_another_language_with_an_english_encoder(preset):
-    values = defaults_of(preset, is_english=False)
+    values = preset_values(preset, is_english=False)
     for role in ("tagger", "voter", "retrieval", "scorer", "evaluation"):
         assert any(mark in values[f"{role}.model"] for mark in ("xlm-", "multilingual")), role
 
@@ -102,7 +102,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_a_newer_format_is_refused_before_its_unknown_settings(tmp_path):
-    assert "Upgrade" in refusal(tmp_path / "job.toml", f"format_version = {FORMAT_VERSION + 1}\nnovel = 1\n")
+    assert "Upgrade" in refusal(tmp_path / "job.toml", f"format_version = {RUN_VERSION + 1}\nnovel = 1\n")
 
 
 def test_secrets_are_used_but_never_stored():

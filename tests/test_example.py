@@ -5,9 +5,9 @@ from importlib.resources import files
 
 import pytest
 
-from cnl_ray.config import resolve
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.job.choices import with_input
+from cnl_ray.preflight import choices, example
+from cnl_ray.preflight.request import Request
 
 SIZES = {"train": 80, "dev": 20, "test": 60}
 
@@ -44,7 +44,8 @@ def test_some_entities_nest_in_their_own_type():
     ("given", "samples"), [({}, 3), ({"preset": "gpu", "generation.fused": 0}, 1), ({"preset": "paper"}, 5)]
 )
 def test_the_example_keeps_a_chosen_presets_strategies(given, samples):
-    assert resolve(with_input(given)).generation.samples == samples
+    request = example.where_no_corpus_is_named(Request(given, {}, frozenset()))
+    assert choices.over_the_preset(request.values).generation.samples == samples
 
 
 def test_splits_share_nothing():

@@ -1,6 +1,10 @@
 """What follows from the recipe's declarations."""
 
 import inspect
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 from typing import ClassVar
 
 import pytest
@@ -9,11 +13,13 @@ import cnl_ray
 import cnl_ray.recipe
 from cnl_ray.config import PRESETS, resolve
 from cnl_ray.core.eligibility import DEFAULT_JOB_DEPTH
+from cnl_ray.core.seeding import fingerprint
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.engine.graph import batches
 from cnl_ray.recipe import recipe
 from cnl_ray.steps.drafting import Sampling
-from tests.runs import rows, steps_run
+from cnl_ray.steps.score import Score
+from tests.runs import rows, steps_run, steps_to_do
 from tests.tiny import tiny_settings
 
 THE_PAPERS = {"keywords", "embed", "generator", "index", "retrieve", "fuse", "generate", "check", "score"}
@@ -27,15 +33,18 @@ def steps_of(preset, **changes):
 def fingerprints(steps):
     hashes = {}
     for name, step in steps.items():
-        hashes[name] = step.fingerprint(hashes, dict.fromkeys(step.models, "a model"))
+        hashes[name] = fingerprint(
+            step.origin(hashes, dict.fromkeys(step.models, "a model"), dict.fromkeys(step.inputs, ""))
+        )
     return hashes
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_runs_every_step_of_the_paper_and_scores_every_strategy(preset):
-    steps = steps_of(preset, data__unlabelled="text.txt", mentions__samples=1)
+    steps = steps_of(preset, data__unlabelled="text.txt", mentions__samples=1, selection__score_text=True)
+    assert ("text-score" in steps_of(preset, data__unlabelled="text.txt")) == (preset in ("quick", "paper"))
     assert steps.keys() >= THE_PAPERS
-    assert all(last.name.endswith("score") for last in steps["candidates"].rows.values())
+    assert all(last.name.endswith("score") for last in steps["candidates"].taken.values())
 
 
 def test_maps_that_follow_each_other_and_independent_trainings_run_together():
@@ -58,8 +67,8 @@ def test_a_step_runs_only_where_silver_needs_it():
 
 def test_a_step_has_its_own_options_and_the_models_of_the_trainings_that_it_reads():
     steps = steps_of("cpu")
-    assert vars(steps["score"].options).keys() == {"scorer"}
-    assert steps["write-label"].models.keys() == {"tagger", "voter"}
+    assert steps["score"].options == {"stride": 8, "int8": True}
+    assert steps["write-label"].needed_models.keys() == {"tagger", "voter"}
 
 
 @pytest.mark.parametrize(
@@ -76,9 +85,31 @@ def test_a_change_repeats_the_steps_that_depend_on_it(change, repeated):
     assert {name for name in before if before[name] != after[name]} == repeated
 
 
+def test_a_steps_version_repeats_it_and_what_follows(run, monkeypatch):
+    monkeypatch.setattr(Score, "version", 2)
+    plan = cnl_ray.augment(out=run, dry_run=True)
+    assert plan["replaced"] == {
+        "score": "this release does it differently",
+        "candidates": "it depends on score",
+        "silver": "it depends on candidates",
+    }
+
+
+@pytest.mark.slow
+def test_a_misspelt_option_fails_mypy(tmp_path):
+    pytest.importorskip("mypy", reason="needs the extra `lint`")
+    step = Path(shutil.copy(inspect.getfile(Score), tmp_path))
+    step.write_text(step.read_text().replace("scorer.stride", "scorer.strid").replace("self.int8)", "self.int9)"))
+    options = ["--follow-imports=silent", "--cache-dir", tmp_path]
+    root = Path(cnl_ray.__file__).parents[1]
+    found = subprocess.run([sys.executable, "-m", "mypy", *options, step], cwd=root, capture_output=True, text=True)
+    assert '"ScorerSettings" has no attribute "strid"' in found.stdout
+    assert '"Score" has no attribute "int9"' in found.stdout
+
+
 def test_a_new_strategy_is_one_class_and_one_line(run, models, monkeypatch):
     class Echo(Sampling):
-        settings, strategy = ("seed",), "echo"
+        strategy = "echo"
         models: ClassVar = {"voter": "encoder"}
 
         def __call__(self, sources):
@@ -100,7 +131,7 @@ def test_a_new_strategy_is_one_class_and_one_line(run, models, monkeypatch):
     echoed = [row for row in rows(run / "silver") if row["strategy"] == "echo"]
     assert len(echoed) == report["silver"]["strategies"]["echo"]
     assert all(row["tokens"][-1] == "again" and row["pll"] < 0 for row in echoed)
-    assert steps_run(cnl_ray.augment(out=run, settings=settings)) == []
+    assert steps_to_do(out=run, settings=settings) == []
 
 
 def test_check_counts_as_too_deep_what_the_default_job_leaves_out():

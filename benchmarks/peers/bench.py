@@ -11,22 +11,22 @@ from typing import Any
 import torch
 
 import cnl_ray
-from cnl_ray.config import Settings, read_config, resolve
-from cnl_ray.engine.graph import Step
+from cnl_ray.config import Role, Settings
+from cnl_ray.engine.step import Step
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Location
-from cnl_ray.job import model_sources
+from cnl_ray.preflight import model_sources
 from cnl_ray.recipe import recipe
-from cnl_ray.store import shards
-from cnl_ray.store.run import RunFolder
-from cnl_ray.store.shards import Row
+from cnl_ray.run import shards
+from cnl_ray.run.folder import RunFolder
+from cnl_ray.run.shards import Row
 
 
 @dataclass(frozen=True)
 class Job:
     settings: Settings
     root: Location
-    models: Mapping[str, str | Location]
+    models: Mapping[Role, str | Location]
 
     @property
     def space(self) -> Workspace:
@@ -36,15 +36,15 @@ class Job:
         return next(step for step in recipe(self.settings) if step.name == name)
 
     def work(self, name: str) -> Any:
-        return self.step(name).work(self.step(name), self.space)
+        return self.step(name).started(self.space)
 
     def folder(self, name: str) -> Location:
-        return self.space.folder(self.step(name))
+        return self.step(name).folder_in(self.root)
 
-    def pretrained(self, role: str) -> str:
+    def pretrained(self, role: Role) -> str:
         return self.space.pretrained(role)
 
-    def fine_tuned(self, role: str) -> str:
+    def fine_tuned(self, role: Role) -> str:
         return self.pretrained(role) if self.step(role).brought else self.folder(role).path
 
 
@@ -117,6 +117,6 @@ def open_run(folder: str) -> Job:
     run = RunFolder(Location.parse(folder))
     if not run.root.is_local or not run.is_complete:
         raise cnl_ray.InputError(f"{run.root}: not a finished run on this machine.")
-    settings = resolve(read_config(run.config))
+    settings = run.recorded().settings
     roles = model_sources.names(settings, recipe(settings))
     return Job(settings, run.root, {role: model_sources.locate(role, settings) for role in roles})

@@ -9,8 +9,8 @@ import torch
 
 from cnl_ray.core.seeding import fingerprint
 from cnl_ray.files import Location
-from cnl_ray.job.model_sources import identity
 from cnl_ray.models.scorer import Scorer
+from cnl_ray.preflight.model_sources import identity
 from peers.bench import Bench, cores, say
 
 _CHUNK = 50

@@ -18,8 +18,8 @@ from cnl_ray.models.batching import bounded_batches
 from cnl_ray.models.generators.generator import _ROOM_A_GAP, _SPARE_ROOM, source_budget
 from cnl_ray.models.generators.template_codec import Rejected, TemplateCodec
 from cnl_ray.models.loading import load_tokenizer, position_limit
-from cnl_ray.store.profile import Profile
-from cnl_ray.store.shards import Row
+from cnl_ray.run.profile import Profile
+from cnl_ray.run.shards import Row
 from peers import fluency
 from peers.bench import Bench
 from peers.contest import Process, Side, Work, contest, result

@@ -17,10 +17,10 @@ from cnl_ray.core.language import stop_words
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.models.batching import map_batches, padded_inputs, token_budget
 from cnl_ray.models.loading import default_dtype, load_for_inference, load_tokenizer, position_limit
+from cnl_ray.models.recognisers.attention import by_word
 from cnl_ray.models.subwords import Encoded, Subwords
-from cnl_ray.models.taggers.attention import by_word
-from cnl_ray.store.profile import Profile
-from cnl_ray.store.shards import Row
+from cnl_ray.run.profile import Profile
+from cnl_ray.run.shards import Row
 from peers.bench import Bench
 from peers.contest import Side, Work, race, result, started
 

@@ -6,18 +6,18 @@ shard's sentences sorted by length, in batches.
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from transformers import AutoModel, AutoModelForTokenClassification, Pipeline
 
 from cnl_ray.core.voting import Span
 from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer
+from cnl_ray.models.recognisers.recogniser import NEGLIGIBLE, Tagging
+from cnl_ray.models.recognisers.span_head import SpanHead
+from cnl_ray.models.recognisers.stored import load_head
 from cnl_ray.models.subwords import Subwords
-from cnl_ray.models.taggers.committee import both_heads
-from cnl_ray.models.taggers.span_head import NEGLIGIBLE, load_head, scored_spans
-from cnl_ray.models.taggers.tagger import Tagging
-from cnl_ray.store.shards import Row
+from cnl_ray.run.shards import Row
 from peers.bench import Bench
 from peers.contest import Side, Work, contest, result
 from peers.memory import forget_peak
@@ -46,8 +46,7 @@ class _Spans(Pipeline):
     def __init__(self, kind: Any, folder: str, device: torch.device) -> None:
         dtype, tokenizer = fastest_dtype(device), load_tokenizer(folder)
         super().__init__(load_for_inference(kind, folder, device, dtype=dtype), tokenizer, device=device)
-        head, self.classes, _ = load_head(folder, self.model.config.hidden_size)
-        self.head, self.subwords = head.to(dtype), Subwords(tokenizer)
+        self.head, self.subwords = cast(SpanHead, load_head(folder, self.model)[0].cpu()), Subwords(tokenizer)
 
     def _sanitize_parameters(self) -> tuple[dict, dict, dict]:
         return {}, {}, {}
@@ -65,11 +64,11 @@ class _Spans(Pipeline):
     @torch.inference_mode()
     def postprocess(self, output: dict[str, Any]) -> list[Span]:
         firsts = output["firsts"]
-        (spans,) = scored_spans(self.head(output["states"][:, firsts]), [len(firsts)], self.classes, NEGLIGIBLE)
+        (spans,) = self.head.spans(self.head.of_words(output["states"][:, firsts]), [len(firsts)], NEGLIGIBLE)
         if output["logits"] is None:
             return spans
         certainties, best = (part.tolist() for part in output["logits"][0, firsts].float().softmax(-1).max(-1))
-        return both_heads(Tagging([self.model.config.id2label[i] for i in best], certainties, spans))
+        return Tagging([self.model.config.id2label[i] for i in best], certainties, spans).reading()
 
 
 class Peer(Ours):

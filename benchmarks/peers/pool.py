@@ -24,13 +24,13 @@ import torch
 
 from cnl_ray.engine import cluster
 from cnl_ray.engine.connection import connected
-from cnl_ray.engine.graph import Step
 from cnl_ray.engine.resources import Planner, Workers
+from cnl_ray.engine.step import Step
 from cnl_ray.engine.stream import stream
 from cnl_ray.engine.worker import Receipt, Worker
 from cnl_ray.engine.workspace import Workspace
-from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
+from cnl_ray.run import shards
+from cnl_ray.run.shards import Row
 from peers.bench import Bench, Job, cores, say
 from peers.contest import Process, Record, Work, peak_memory, result, turns
 

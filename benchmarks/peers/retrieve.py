@@ -11,8 +11,8 @@ import faiss
 from sentence_transformers import SentenceTransformer
 
 from cnl_ray.models.loading import default_dtype
-from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
+from cnl_ray.run import shards
+from cnl_ray.run.shards import Row
 from peers.bench import Bench
 from peers.contest import Side, Work, contest, result
 

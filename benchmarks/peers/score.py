@@ -21,7 +21,7 @@ from cnl_ray.models.linears import Int8Linear
 from cnl_ray.models.loading import load_for_inference, load_tokenizer
 from cnl_ray.models.scorer import Scorer
 from cnl_ray.models.subwords import Subwords
-from cnl_ray.store import shards
+from cnl_ray.run import shards
 from peers import fluency
 from peers.bench import Bench
 from peers.contest import Side, Work, contest, race, result, started

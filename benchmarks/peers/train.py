@@ -1,13 +1,15 @@
 """Training the tagger (`train`) and a voter (`train_voter`), from pretrained weights to the end of the course.
 
 Ours is the job's learner. The peer is transformers' `Trainer` on the same model, at the same precision, with the
-very same batches, rates, schedule, clipping and frozen embeddings, and fused AdamW. It trains every layer, as a
-`Trainer` does. Both are then scored on dev. A course is long, so there is one round; --scale shortens it.
+very same batches, rates, schedule, clipping and frozen embeddings, and fused AdamW. It trains every layer; where
+ours has adapters, a second peer is the `Trainer` with peft's. All are then scored on dev.
+A course is long, so there is one round; --scale shortens it.
 """
 
 import itertools
 import os
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -21,9 +23,9 @@ from cnl_ray.engine.resources import Workers, zero_stage
 from cnl_ray.models.loading import training_dtype
 from cnl_ray.models.training.learner import GRADIENT_CLIP, Learner, make_optimiser
 from peers.bench import Bench
-from peers.contest import Side, Work, clock, contest, result
+from peers.contest import Side, Work, clock, race, result, started
 
-TARGET = 1.5
+TARGET, TARGET_WITH_PEFT = 2.0, 1.3
 _TOLERANCE = 2.0  # points of F1, as far as two seeds differ on 100 sentences
 
 
@@ -43,7 +45,7 @@ class _Training(Side):
     def run(self) -> Work:
         seconds, device = self.train(), self.bench.device
         if self.is_voter:
-            f1 = metrics.score(self.dev, self.task.predict(self.dev, device))["micro_f1"]
+            f1 = metrics.score(self.dev, self.task.predict(self.dev))["micro_f1"]
         else:
             f1 = Learner(self.task, self.settings, self.bench.job.settings.training, device).score(self.course.dev)
         examples = [example for batch in self.batches[1:] for example in batch]
@@ -82,6 +84,17 @@ class _Stopwatch(TrainerCallback):
 
 
 class Peer(_Training):
+    def __init__(self, bench: Bench, is_voter: bool, rank: int = 0) -> None:
+        super().__init__(bench.changed({"tagger.adapter_rank": 0, "voter.adapter_rank": 0}), is_voter)
+        if rank:
+            from peft import LoraConfig, inject_adapter_in_model
+
+            encoder = self.task.model.encoder.base_model
+            layers = [name for name, own in encoder.named_modules() if isinstance(own, torch.nn.Linear)]
+            adapted = [name for name in layers if "pooler" not in name]
+            inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules=adapted), encoder)
+            self.settings = self.settings.model_copy(update={"adapter_rank": rank})
+
     def train(self) -> float:
         task, settings, device, batches = self.task, self.settings, self.bench.device, self.batches
 
@@ -122,8 +135,17 @@ class Peer(_Training):
 def measure(bench: Bench) -> dict[str, dict[str, Any]]:
     bench, results = bench.changed({"tagger.trained": False}).once(), {}
     for key in bench.keys:
-        ours, peer = contest(bench, *(partial(side, bench, key == "train_voter") for side in (Ours, Peer)))
-        f1 = {"ours": ours.output["dev_f1"], "peer": peer.output["dev_f1"]}
+        is_voter, settings = key == "train_voter", bench.job.settings
+        sides: dict[str, Callable[[], Side]] = {"ours": partial(Ours, bench, is_voter)}
+        sides["peer"] = partial(Peer, bench, is_voter)
+        if rank := (settings.voter if is_voter else settings.tagger).adapter_rank:
+            sides["peft"] = partial(Peer, bench, is_voter, rank)
+        with started(bench, sides) as processes:
+            records = race(bench, processes)
+        f1, ours = {name: record.output["dev_f1"] for name, record in records.items()}, records["ours"]
         held = 0 < f1["peer"] <= f1["ours"] + _TOLERANCE
-        results[key] = result(ours, peer, TARGET, held, "tokens", dev_f1=f1, steps=ours.output["steps"])
+        results[key] = result(ours, records["peer"], TARGET, held, "tokens", dev_f1=f1, steps=ours.output["steps"])
+        if rank:
+            beside = result(ours, records["peft"], TARGET_WITH_PEFT, f1["peft"] <= f1["ours"] + _TOLERANCE, "tokens")
+            results[key]["with_peft"] = {name: beside[name] for name in ("peer", "ratio", "target", "held_equal")}
     return results

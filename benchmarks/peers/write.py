@@ -17,7 +17,7 @@ from transformers import AutoModelForCausalLM, GenerationConfig, StoppingCriteri
 from cnl_ray.models.batching import padded_left
 from cnl_ray.models.generators.writer import _LONGEST, Writer, Written
 from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer
-from cnl_ray.store.shards import Row
+from cnl_ray.run.shards import Row
 from peers import fluency
 from peers.bench import Bench
 from peers.contest import Process, Side, Work, race, result, started
@@ -31,7 +31,7 @@ _SOURCES = 32
 class Ours(Side):
     def __init__(self, bench: Bench, shards: list[list[Row]]) -> None:
         self.stage, self.shards, self.device = bench.job.work("write"), shards, bench.device
-        self.writer: Writer = self.stage.writer
+        self.writer: Writer = self.stage.model
         self.load(bench)
         self.stage(shards[0][:1])
 
@@ -48,7 +48,7 @@ class _Peer(Ours):
 
     def load(self, bench: Bench) -> None:
         del self.writer.steps
-        self.stage.writer = self
+        self.stage.model = self
         forget_peak()
 
     def write(self, passages: Sequence[Sequence[str]], seeds: Sequence[int]) -> list[Written]:

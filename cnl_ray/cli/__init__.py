@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from cnl_ray.core.errors import InputError, JobError
+from cnl_ray.core.installation import naming_the_extra
 from cnl_ray.files import without_secrets
 
 # Each is a module here with `add_arguments(parser)` and `run(arguments) -> int`, light to import.
-_COMMANDS = ("augment", "evaluate", "predict", "suggest", "check", "convert", "doctor")
+_COMMANDS = ("augment", "evaluate", "train", "predict", "score", "suggest", "review", "check", "convert", "doctor")
 
 
 class _Formatter(logging.Formatter):
@@ -38,6 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code: 0 done, 2 bad input or settings, 1 anything else."""
     argv = sys.argv[1:] if argv is None else argv
     arguments = _parser(argv).parse_args(argv)
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     log = logging.getLogger("cnl_ray")
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Formatter())
@@ -46,7 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        return int(arguments.command(arguments))
+        with naming_the_extra(f"`cnl-ray {argv[0]}`"):
+            return int(arguments.command(arguments))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader left, as `head` does
         return 1

@@ -13,11 +13,20 @@ from typing import Any
 
 from cnl_ray import formats
 from cnl_ray.cli import inputs
-from cnl_ray.core.eligibility import DEFAULT_JOB_DEPTH, MAX_WORDS, left_out_reason
+from cnl_ray.core.eligibility import (
+    DEFAULT_JOB_DEPTH,
+    DEV_SHARE,
+    MAX_TYPES,
+    MAX_WORDS,
+    MOST_DEV_SENTENCES,
+    left_out_reason,
+)
 from cnl_ray.core.errors import InputError
+from cnl_ray.core.filters import text_key
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.statistics import CorpusStatistics
 from cnl_ray.files import without_secrets
+from cnl_ray.formats.splits import files_by_split
 
 _REASONS = {
     "no_entities": "no entities",
@@ -49,14 +58,20 @@ def run(arguments: argparse.Namespace) -> int:
     problems = (formats.Problems if arguments.skip_invalid else _Errors)(skip_invalid=True)
     statistics, reasons = CorpusStatistics(), Counter[str | None]()
     examples: dict[str, Sentence] = {}
+    documents: set[str | int] = set()  # of the sources; two are enough to hold one out
     for sentence in inputs.read(arguments.paths, arguments, problems):
         reading = next(reversed(problems.readings))
         if reading not in examples or (sentence.entities and not examples[reading].entities):
             examples[reading] = sentence
         statistics.add(sentence)
-        reasons[left_out_reason(sentence, DEFAULT_JOB_DEPTH)] += 1
+        reasons[reason := left_out_reason(sentence, DEFAULT_JOB_DEPTH)] += 1
+        if reason is None and len(documents) < 2:
+            documents.add(sentence.doc_id or text_key(sentence.tokens))
     usable = reasons.pop(None, 0)
     result = statistics.to_json() | {"usable": usable, "left_out": dict(reasons), "problems": problems.to_json()}
+    result["augment"] = ""
+    if arguments.role == "corpus":
+        result["augment"] = _of_splits(arguments.paths) or _forecast(len(statistics.types), usable, len(documents))
     result["readings"] = [
         {"file": file, "read_as": reading, "example": _example(examples[reading]) if reading in examples else None}
         for reading, file in problems.readings.items()
@@ -72,6 +87,29 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _of_splits(paths: Sequence[str]) -> str | None:
+    for path in paths:
+        if len(found := files_by_split(path)) > 1 and (held_out := [name for name in ("dev", "test") if name in found]):
+            files = " and ".join(held_out)
+            return f"augment takes no sources from the {files} files in {without_secrets(path)}. Check train alone."
+    return None
+
+
+def _forecast(types: int, usable: int, documents: int) -> str:
+    """What `augment` will do with this corpus as its --train, at the default settings."""
+    if types > MAX_TYPES:
+        return f"augment will refuse this as --train: it has {types:,} entity types, and the limit is {MAX_TYPES:,}."
+    if not usable:
+        return "augment will refuse this as --train: no sentence is usable as a source."
+    if documents < 2:
+        return "augment will refuse this as --train without --dev: its sources are one document or sentence."
+    held_out = min(MOST_DEV_SENTENCES, max(1, round(DEV_SHARE * usable)))
+    return (
+        f"With --dev, augment has all {usable:,} sources. Without it, whole documents with about {held_out:,} of them "
+        f"become the dev set, which leaves about {usable - held_out:,}."
+    )
+
+
 def _example(sentence: Sentence) -> str:
     """Its tokens, then its entities, so that a wrong column or a cut word shows at a glance."""
     tokens = " | ".join(sentence.tokens[:_EXAMPLE_TOKENS]) + " …" * (len(sentence.tokens) > _EXAMPLE_TOKENS)
@@ -82,7 +120,7 @@ def _example(sentence: Sentence) -> str:
 def _describe(result: dict[str, Any], role: str) -> str:
     totals = ("sentences", "tokens", "entities", "nested_sentences", "nested_entities", "max_depth")
     problems = result["problems"]
-    tables: list[Sequence[Sequence[Any]]] = [
+    tables: list[Sequence[Sequence[str | int]]] = [
         [(name.replace("_", " ").capitalize(), result[name]) for name in totals],
         [("Type", "Entities"), *result["types"].items()],
         [("Depth", "Sentences"), *result["depths"].items()],
@@ -100,15 +138,15 @@ def _describe(result: dict[str, Any], role: str) -> str:
         f"{reading['file']} was read as {reading['read_as']}" + (f"\n  {text}" if (text := reading["example"]) else "")
         for reading in result["readings"]
     ]
-    return "\n\n".join([*readings, *(_table(rows) for rows in tables if len(rows) > 1)])
+    return "\n\n".join([*readings, *(_table(rows) for rows in tables if len(rows) > 1), result["augment"]]).rstrip()
 
 
-def _matrix(matrix: dict[str, dict[str, int]]) -> list[Sequence[Any]]:
+def _matrix(matrix: dict[str, dict[str, int]]) -> list[Sequence[str | int]]:
     inner = sorted({name for row in matrix.values() for name in row})
     if len(inner) > _MATRIX_COLUMNS:  # too wide for a terminal
         pairs = [(f"{outer} > {name}", count) for outer, row in matrix.items() for name, count in row.items()]
         return [("Outside > inside", "Pairs"), *pairs]
-    rows = [(outer, *(row.get(name, 0) for name in inner)) for outer, row in matrix.items()]
+    rows: list[Sequence[str | int]] = [(outer, *(row.get(name, 0) for name in inner)) for outer, row in matrix.items()]
     return [("Outside \\ inside", *inner), *rows]
 
 
@@ -116,7 +154,7 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
-def _table(rows: Sequence[Sequence[Any]]) -> str:
+def _table(rows: Sequence[Sequence[str | int]]) -> str:
     cells = [[f"{value:,}" if isinstance(value, int) else value for value in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lines = []

@@ -3,8 +3,8 @@
 import argparse
 import json
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
-from typing import Any
 
 _ROW = "{:<17}{:<8}{:<15}{:>11}{:>13}{:>9}  {}"
 
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     return int(bool(failed))
 
 
-def _line(check: dict[str, Any]) -> str:
+def _line(check: Mapping[str, object]) -> str:
     styles = {"difference": ".4f", "sentences_per_second": ",.1f", "peak_mb": ","}
     figures = ("" if check.get(key) is None else format(check[key], style) for key, style in styles.items())
     return _ROW.format(check["name"], check["device"], check["status"], *figures, check.get("detail", "")).rstrip()

@@ -1,7 +1,6 @@
 """The options that say what `check` and `convert` read, and how."""
 
 import argparse
-import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
@@ -9,14 +8,9 @@ from itertools import chain
 from cnl_ray import formats
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
-from cnl_ray.files import Location
-from cnl_ray.formats.containers.discovery import find_sources
-from cnl_ray.formats.options import Options
+from cnl_ray.formats.splits import JOINED, SPLITS, files_by_split
 
 PATH_HELP = "files, folders or quoted globs; local or URIs"
-_SPLIT = re.compile(
-    r"(?<![a-z])(?:(?P<train>train(?:ing)?)|(?P<validation>dev(?:el)?|val(?:id|idation)?)|(?P<test>test))(?![a-z])"
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,20 +45,10 @@ def read_splits(
     """A corpus's files by the split that their names or their folders' give; `train` where they give none."""
     if arguments.role != "corpus":
         return {"train": read(paths, arguments, problems)}
-    splits: dict[str, list[Iterator[Sentence]]] = {name: [] for name in _SPLIT.groupindex}
+    splits: dict[str, list[Iterator[Sentence]]] = {name: [] for name in SPLITS}
     for path in paths:
-        root = Location.parse(path)
-        while not root.exists() and root.name:  # a glob
-            root = root.parent
-        found = find_sources(path, Options(), problems)
-        names = {source.location.path: _split_of(source.location.path, root.parent.path) for source in found}
-        for name in set(names.values()):
-            files = {file for file, split in names.items() if split == name}
-            splits[name].append(formats.read(path, arguments.format, problems=problems, only=files.__contains__))
-    return {name: chain(*parts) for name, parts in splits.items() if parts}
-
-
-def _split_of(file: str, above: str) -> str:
-    """The last word that names a split decides: `train/test.tsv` is a test set."""
-    found = [match.lastgroup for match in _SPLIT.finditer(file.removeprefix(above).lower())]
-    return str(found[-1]) if found else "train"
+        found = files_by_split(path, with_own_name=True)
+        found["train"] = found.get("train", set()) | found.pop(None, set()) | found.pop(JOINED, set())
+        for name in filter(found.get, SPLITS):
+            splits[name].append(formats.read(path, arguments.format, problems=problems, only=found[name].__contains__))
+    return {name.replace("dev", "validation"): chain(*parts) for name, parts in splits.items() if parts}

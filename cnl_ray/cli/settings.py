@@ -1,7 +1,6 @@
 """The arguments that `augment` and `evaluate` share."""
 
 import argparse
-from typing import Any
 
 
 def add_set_argument(parser: argparse._ActionsContainer, example: str) -> None:
@@ -10,7 +9,7 @@ def add_set_argument(parser: argparse._ActionsContainer, example: str) -> None:
     )
 
 
-def overrides(arguments: argparse.Namespace, **flags: Any) -> dict[str, Any]:
+def overrides(arguments: argparse.Namespace, **flags: object) -> dict[str, object]:
     """The --set values, under the flags that were given; `section__name` stands for `section.name`."""
     from cnl_ray.config import parse_override
 

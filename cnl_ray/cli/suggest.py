@@ -20,10 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from cnl_ray.config import read_config
-    from cnl_ray.evaluation.suggest import suggest
-    from cnl_ray.store.profile import Profile
-    from cnl_ray.store.run import finished_run
+    from cnl_ray.commands.suggest import suggest
+    from cnl_ray.run.folder import finished_run
+    from cnl_ray.run.profile import Profile
 
     formats.check_writable(arguments.to)
     if arguments.count < 1:
@@ -37,7 +36,8 @@ def run(arguments: argparse.Namespace) -> int:
     formats.write(chosen, arguments.out, arguments.to, overwrite=arguments.overwrite, types_to_offer=types)
     words = sum(len(sentence.tokens) for sentence in chosen)
     print(f"Wrote {len(chosen):,} model-labelled sentences ({words:,} words) to {without_secrets(arguments.out)}.")
-    train = shlex.quote(read_config(folder.config)["data.train"])
+    train = shlex.quote(str(folder.recorded().settings.data.train))
     print("Once they are corrected, join them to your gold and run the job on that:")
     print(f"  cnl-ray convert {train} CORRECTED more-gold.jsonl --to jsonl")
+    print(f"  {folder.command} --train more-gold.jsonl")
     return 0

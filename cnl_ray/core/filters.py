@@ -1,6 +1,7 @@
 """The checks on a generated sentence that need no model."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,10 @@ import regex
 from cnl_ray.core.template import Word
 
 _MARKER = regex.compile(r"<(?:/?s|mask|pad|unk|extra_id_\d+|[BI]-.*)>|[\ufffd\p{Cc}]")
+# Letters, marks, digits and signs; and punctuation that is part of a number or a name, as in -5, 1.5 and CD4-.
+_MEANINGFUL = regex.compile(r"[^\W_\u200c\u200d]|(?![`^¨´])\p{S}|[%‰#&@′]|(?<=\d)[.,:/](?=\d)|(?<=\d)-|-(?=\d)")
+_MINUS = regex.compile(r"(?<=\p{L})[-−](?= |$)")  # as in ER- tumours
+_DASH = regex.compile(r"[\p{Pd}−]+")
 _BRACKETS = {")": "(", "]": "[", "}": "{"}
 _QUOTES = ('"', "“”„", "«»", "「」")
 _LONGEST_LOOP = 8
@@ -16,8 +21,13 @@ _LONGEST_LOOP = 8
 
 def text_key(tokens: Iterable[str]) -> int:
     """Equal for sentences that differ only in case, punctuation or splitting; fits a signed 64-bit column."""
-    letters = "".join(filter(str.isalnum, "".join(tokens).casefold()))
-    return int.from_bytes(hashlib.blake2b(letters.encode(), digest_size=8).digest(), signed=True)
+    text = _MINUS.sub("¬", unicodedata.normalize("NFKC", " ".join(tokens)).casefold())  # as a sign that is no dash
+    text = _DASH.sub("-", text.replace(" ", ""))
+    return short_hash("".join(_MEANINGFUL.findall(text)))
+
+
+def short_hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
 
 
 def leaks_marker(text: str) -> bool:

@@ -1,6 +1,7 @@
 """Sentences that are a held-out one with a few words changed, added or dropped."""
 
 import math
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import SequenceMatcher
@@ -14,7 +15,7 @@ _SHORTEST_INSIDE = 10  # fewer may stand in a longer sentence by chance
 
 
 def _words(tokens: Sequence[str]) -> list[str]:
-    return _WORD.findall(" ".join(tokens).casefold())
+    return _WORD.findall(unicodedata.normalize("NFKC", " ".join(tokens)).casefold())
 
 
 class NearCopies:

@@ -1,11 +1,12 @@
 """Asking an instruction model for sentences like the corpus's, and reading its answer."""
 
-import random
+import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import regex
 
+from cnl_ray.core.seeding import rng_for, seed_for
 from cnl_ray.core.sentence import Entity, Sentence
 from cnl_ray.core.value import rarity
 
@@ -21,14 +22,21 @@ def request(
     count: int,
     types: Counter[str],
     text_of: Callable[[Sentence], str],
-    rng: random.Random,
+    seed: int,
 ) -> str:
-    """Shows the source, a sentence with a type that is drawn by its rarity, and a nested one."""
+    """Shows the source, a sentence with a type that is drawn by its rarity, and a nested one.
+
+    Each candidate draws its own lot, so a corrected sentence changes few requests but those that show it.
+    """
+
+    def drawn(candidates: Iterable[Sentence], purpose: str) -> list[Sentence]:
+        return heapq.nsmallest(1, candidates, key=lambda each: seed_for(seed, purpose, each.tokens))
+
     present = sorted({entity.type for sentence in (source, *others) for entity in sentence.entities})
-    (wanted,) = rng.choices(present, [rarity(name, types) ** 2 for name in present])
+    wanted = min(present, key=lambda name: rng_for(seed, name).expovariate(rarity(name, types) ** 2))
     with_type = [each for each in (source, *others) if any(entity.type == wanted for entity in each.entities)]
     nested = [each for each in (source, *others) if each.nestings()]
-    shown = list(dict.fromkeys([rng.choice(with_type), *rng.sample(nested, bool(nested)), source]))
+    shown = list(dict.fromkeys([*drawn(with_type, "type"), *drawn(nested, "nested"), source]))
 
     def named(sentence: Sentence, entity: Entity) -> str:
         return f'"{text_of(Sentence(sentence.words(entity)))}" ({entity.type})'
@@ -41,9 +49,14 @@ def request(
         f"with names and terms that do not stand above. Mention entities of the type {wanted}."
     )
     if pairs := [pair for sentence in shown for pair in sentence.nestings()]:
-        outer, inner = rng.choice(pairs)  # by their types, since a small model copies what the request quotes
+        outer, inner = rng_for(seed).choice(pairs)  # by their types: a small model copies what the request quotes
         lines.append(f"Put one entity inside another, such as one of the type {inner.type} inside one of {outer.type}.")
     return "\n".join([*lines, "Answer with plain text alone, a sentence a line, and mark no entities."])
+
+
+def has_thoughts(answer: str) -> bool:
+    """False also where the chat template has opened them and the answer is cut before they end."""
+    return "<think>" in answer or "</think>" in answer
 
 
 def without_thoughts(answer: str) -> str:

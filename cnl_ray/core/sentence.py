@@ -18,6 +18,16 @@ class Entity(NamedTuple):
         return self.start <= other.start and other.end <= self.end
 
 
+class Mention(NamedTuple):
+    """An entity that a model found: in characters of a text, or in tokens of a list. `end` is exclusive."""
+
+    start: int
+    end: int
+    type: str
+    text: str
+    probability: float
+
+
 def outermost_first(entities: Iterable[Entity]) -> tuple[Entity, ...]:
     """The canonical order, without duplicates: by start, longer spans first, then by type."""
     entities = tuple(entities)

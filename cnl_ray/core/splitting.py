@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections import Counter
-from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import regex
 
@@ -13,6 +15,8 @@ from cnl_ray.core.sentence import Sentence
 _MARK = regex.compile(r"([\p{P}\p{S}])\1*")
 _CLITIC = regex.compile(r"n?['’]\p{L}{1,2}")
 _ELISION = regex.compile(r"\p{L}{1,2}['’]")
+_SUFFIX = regex.compile(r"-(?!alpha|beta|gamma|delta|kappa)\p{Ll}{4,}")  # a Greek letter is part of a name
+_NAME_AND_SUFFIX = regex.compile(rf"(.*[\p{{Lu}}\d].*)({_SUFFIX.pattern})")
 _STOP = regex.compile(
     r"(?<=\p{L}.*?)(?:[.!?]+[\"'”’»)]*(?=\s+[^\s\p{Ll}])|[。！？]+[”」』）]*(?=[^”」』）])|(?=\n\s*\n))", regex.S
 )
@@ -36,12 +40,28 @@ def _place(word: str, mark: regex.Match[str]) -> str:
     return "number" if word[mark.start() - 1].isdigit() and word[mark.end()].isdigit() else "inside"
 
 
+def _digest(salt: str, word: str) -> str:
+    return hashlib.sha256((salt + word).encode(errors="surrogatepass")).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class _Digests:
+    """Words that can be asked for, but not listed."""
+
+    salt: str
+    digests: frozenset[str]
+
+    def __contains__(self, word: str) -> bool:
+        return _digest(self.salt, word) in self.digests
+
+
 @dataclass(frozen=True)
 class Splitter:
-    known: frozenset[str]
+    known: frozenset[str] | _Digests
     glued: frozenset[tuple[str, str]]  # (mark, place in the word) pairs that the corpus leaves attached
     clitics: tuple[str, ...]  # such as 's and n't
     elisions: tuple[str, ...]  # such as l'
+    parts_suffixes: bool  # from a name, as in `NF-AT -binding`
     by_character: bool
     longest_unspaced: int  # of the corpus's words in a script without spaces
 
@@ -60,9 +80,29 @@ class Splitter:
             glued |= {("-", "inside"), ("-", "number")}
         unspaced = [word for word in words if UNSPACED.match(word)]
         by_character = bool(unspaced) and all(len(word) == 1 for word in unspaced)
-        return cls(
-            frozenset(words), frozenset(glued), clitics, elisions, by_character, max(map(len, unspaced), default=0)
-        )
+        parts_suffixes, longest = any(map(_SUFFIX.fullmatch, words)), max(map(len, unspaced), default=0)
+        return cls(frozenset(words), frozenset(glued), clitics, elisions, parts_suffixes, by_character, longest)
+
+    def to_json(self) -> dict[str, object]:
+        """For a folder that is shared: the rules, and digests of only those words that are exceptions to them."""
+        if not isinstance(known := self.known, _Digests):
+            salt = _digest("", " ".join(sorted(known)))  # unknown without the corpus, yet the same in every run
+            known = _Digests(salt, frozenset(_digest(salt, word) for word in self._exceptions(known)))
+        return vars(self) | {"known": sorted(known.digests), "salt": known.salt, "glued": sorted(self.glued)}
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Splitter:
+        known, glued = _Digests(stored["salt"], frozenset(stored["known"])), frozenset(map(tuple, stored["glued"]))
+        rules = {name: stored[name] for name in ("parts_suffixes", "by_character", "longest_unspaced")}
+        return cls(known, glued, tuple(stored["clitics"]), tuple(stored["elisions"]), **rules)
+
+    def _exceptions(self, words: Iterable[str]) -> list[str]:
+        rules = replace(self, known=frozenset())
+        return [
+            word
+            for word in words
+            if not rules._split_word(word) == rules._parted(word) == [word] or (word[1:] and UNSPACED.match(word))
+        ]
 
     def split(self, text: str) -> list[str]:
         if self.by_character:
@@ -78,7 +118,7 @@ class Splitter:
         if not sentence.spaces or (not self.longest_unspaced and all(sentence.spaces[:-1])):
             return sentence
         text = "".join(token + " " * space for token, space in zip(sentence.tokens, sentence.spaces, strict=True))
-        tokens = self.split(text)
+        tokens = [part for token in self.split(text) for part in self._parted(token)]
         return Sentence(tuple(tokens), (), sentence.id, sentence.doc_id, spaces_in(text, tokens))
 
     def first_sentence_end(self, text: str, starts: Callable[[str], Container[int]]) -> int | None:
@@ -122,3 +162,8 @@ class Splitter:
             if (mark[0], _place(word, mark)) not in self.glued:
                 return [*self._split_word(word[: mark.start()]), mark[0], *self._split_word(word[mark.end() :])]
         return [word]
+
+    def _parted(self, word: str) -> list[str]:
+        """Only running text needs this: a generator has learnt from the corpus where to put a space."""
+        found = self.parts_suffixes and len(word) <= _LONGEST_WORD and _NAME_AND_SUFFIX.fullmatch(word)
+        return [*self._parted(found[1]), found[2]] if found and word not in self.known else [word]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from cnl_ray.core import cnlc, metrics
 from cnl_ray.core.sentence import Entity, Sentence
@@ -37,21 +37,26 @@ class Ballot(NamedTuple):
         return [span for span in spans if span.types and span.probability >= self.threshold]
 
 
-def weighed(readings: Sequence[Sequence[list[Span]]], truth: Sequence[Sentence]) -> tuple[Ballot, dict[str, float]]:
-    """The ballot whose probabilities are nearest the truth, which is steadier than the best F1; and three F1s."""
+Readings: TypeAlias = Sequence[Sequence[list[Span]]]  # of each sentence, by each member of a vote
 
-    def error(ballot: Ballot) -> float:
-        total = 0.0
-        for own, sentence in zip(readings, truth, strict=True):
-            true = {(*bounds, types) for bounds, types in sentence.types_by_span().items()}
-            total += sum(span[0] ** 2 - 2 * span[0] * (span[1:] in true) for span in ballot.tally(own) if span.types)
-        return total
+
+def error(ballot: Ballot, readings: Readings, truth: Sequence[Sentence]) -> float:
+    """The squared error of its probabilities, less a constant."""
+    total = 0.0
+    for own, sentence in zip(readings, truth, strict=True):
+        true = {(*bounds, types) for bounds, types in sentence.types_by_span().items()}
+        total += sum(span[0] ** 2 - 2 * span[0] * (span[1:] in true) for span in ballot.tally(own) if span.types)
+    return total
+
+
+def weighed(readings: Readings, truth: Sequence[Sentence]) -> tuple[Ballot, dict[str, float]]:
+    """The ballot whose probabilities are nearest the truth, which is steadier than the best F1; and three F1s."""
 
     def f1(ballot: Ballot) -> float:
         found = [labelled(s, ballot.likely(ballot.tally(own))) for own, s in zip(readings, truth, strict=True)]
         return float(metrics.f1(metrics.match_counts(truth, found).sum(0)))
 
-    best = min(map(Ballot, _SHARES), key=error)
+    best = min(map(Ballot, _SHARES), key=lambda ballot: error(ballot, readings, truth))
     return best, {"tagger": f1(Ballot(0.0)), "voters": f1(Ballot(1.0)), "vote": f1(best)}
 
 

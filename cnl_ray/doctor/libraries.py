@@ -40,7 +40,7 @@ def try_faiss(device: torch.device, folder: Path) -> str:
     for approximate_from in (_VECTORS + 1, _VECTORS):
         path = str(folder / f"index-{approximate_from}")
         save_index(build_index(lambda: [(numbers, vectors)], _VECTORS, approximate_from), path)
-        found = load_index(path, device.type == "cuda").search(vectors, 1)[1][:, 0]
+        found = load_index(path, device.type == "cuda", least_for_gpu=0).search(vectors, 1)[1][:, 0]
         if (recall := np.mean(found == numbers)) < 0.95:
             raise JobError(f"only {recall:.0%} of the vectors find themselves")
     return f"both kinds of index, on the {'GPU' if device.type == 'cuda' and faiss.get_num_gpus() else 'CPU'}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 import transformers
@@ -14,10 +14,13 @@ from tokenizers import ByteLevelBPETokenizer
 from cnl_ray.config import Settings
 from cnl_ray.core import cnlc
 from cnl_ray.core.sentence import Sentence
+from cnl_ray.models import adapters
 from cnl_ray.models.generators.generator_task import GeneratorTask
-from cnl_ray.models.taggers.recogniser import Recogniser
-from cnl_ray.models.taggers.span_head import span_classes
-from cnl_ray.models.taggers.tagger_task import TaggerTask
+from cnl_ray.models.library_types import Transformer, TransformerTokenizer
+from cnl_ray.models.loading import save_pretrained
+from cnl_ray.models.recognisers.courses import new_tagger, recogniser_course
+from cnl_ray.models.recognisers.recogniser import Recogniser
+from cnl_ray.models.training.task import Task
 
 
 class Shape(NamedTuple):
@@ -61,19 +64,22 @@ class StandIns:
         if not (folder := self.folder / name).exists():
             shape = SHAPES[name] if self.true_size else SHAPES[name]._replace(**_SMALL)  # type: ignore[arg-type]
             torch.manual_seed(0)
-            _model(shape).save_pretrained(folder)
-            _tokenizer(self.sentences, shape.vocabulary).save_pretrained(folder)
+            model = _model(shape)
+            save_pretrained(model, _tokenizer(self.sentences, shape.vocabulary), model.state_dict(), folder)
         return str(folder)
 
-    def tagger_task(self) -> TaggerTask:
-        name, classes = self.pretrained("tagger"), span_classes(self.sentences)
+    def tagger_task(self) -> Recogniser:
+        name = self.pretrained("tagger")
         torch.manual_seed(0)
-        return TaggerTask(name, self.labels, classes if self.settings.tagger.span_head else None)
+        task = new_tagger(name, self.labels, self.sentences if self.settings.tagger.span_head else None)
+        if self.settings.tagger.adapter_rank:
+            adapters.attach(task.model.encoder, self.settings.tagger.adapter_rank)
+        return task
 
     def generator_task(self) -> GeneratorTask:
         name = self.pretrained("generator")
         torch.manual_seed(0)
-        return GeneratorTask(name, self.labels, "en")
+        return GeneratorTask(name, self.labels, "en", self.settings.generator)
 
     @cached_property
     def tagger(self) -> str:
@@ -85,16 +91,17 @@ class StandIns:
 
     @cached_property
     def voter(self) -> str:
-        return self._saved(Recogniser(self.pretrained("voter"), span_classes(self.sentences), False), "voter")
+        course = recogniser_course(self.pretrained("voter"), self.settings.voter, self.sentences, [], seed=0)
+        return self._saved(course.task, "voter")
 
-    def _saved(self, task: Any, name: str) -> str:
+    def _saved(self, task: Task, name: str) -> str:
         task.save(task.model.state_dict(), self.folder / name)
         return str(self.folder / name)
 
 
-def _model(shape: Shape) -> Any:
+def _model(shape: Shape) -> Transformer:
     kind = getattr(transformers, shape.kind)
-    config: dict[str, Any] = {"vocab_size": shape.vocabulary, "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
+    config: dict[str, float] = {"vocab_size": shape.vocabulary, "bos_token_id": 0, "pad_token_id": 1, "eos_token_id": 2}
     if shape.kind.endswith("ConditionalGeneration"):
         sizes = {"layers": shape.layers, "attention_heads": shape.heads, "ffn_dim": shape.inner}
         config |= {f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in sizes.items()}
@@ -109,7 +116,7 @@ def _model(shape: Shape) -> Any:
     return kind(kind.config_class(**config))
 
 
-def _tokenizer(sentences: Sequence[Sentence], size: int) -> Any:
+def _tokenizer(sentences: Sequence[Sentence], size: int) -> TransformerTokenizer:
     """Filled up with made-up words, so that whatever the model picks is text."""
     bpe, texts = ByteLevelBPETokenizer(), [" " + " ".join(sentence.tokens) for sentence in sentences]
     bpe.train_from_iterator(texts, size, min_frequency=1, special_tokens=_SPECIAL, show_progress=False)

@@ -1,7 +1,7 @@
 """Each model's work in the job, made ready on one device."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -14,23 +14,25 @@ from cnl_ray.doctor.stand_ins import StandIns
 from cnl_ray.models.generators.bart_steps import BartSteps
 from cnl_ray.models.generators.generator import Generator
 from cnl_ray.models.generators.writer import Writer
+from cnl_ray.models.recognisers.attention import AttentionReader
+from cnl_ray.models.recognisers.committee import Committee
 from cnl_ray.models.retrieval.embedder import Embedder
 from cnl_ray.models.scorer import Scorer
-from cnl_ray.models.taggers.attention import AttentionReader
-from cnl_ray.models.taggers.committee import Committee
 from cnl_ray.models.training.learner import Learner
-from cnl_ray.models.training.task import Task
+from cnl_ray.models.training.task import Example, Task
 
 _PROBED = 4  # sentences
 _PROBED_STEPS = 3
 _WRITTEN_WORDS = 25
 _PLAIN = TrainingSettings(zero_stage=2)
 
+Result = TypeVar("Result")
+Numbers = Iterable[np.ndarray | Sequence[float]]  # arrays that every device must agree on
 MakeLearner = Callable[[Task, OptimiserSettings, TrainingSettings, torch.device], Learner]
 
 
 class Ready(NamedTuple):
-    probe: Callable[[], Sequence[Any]]  # arrays of numbers that every device must agree on
+    probe: Callable[[], Numbers]
     run: Callable[[Sequence[Sentence]], object]
 
 
@@ -45,11 +47,15 @@ def train_generator(models: StandIns, device: torch.device) -> Ready:
     return _training(learner, lambda sentence: task.example(sentence, _template(sentence)), models)
 
 
-def _training(learner: Learner, example: Callable[[Sentence], Any], models: StandIns) -> Ready:
+def _training(learner: Learner, example: Callable[[Sentence], Example | None], models: StandIns) -> Ready:
     for module in learner.task.model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0  # devices draw differently
-    size, few = learner.settings.batch_size, list(map(example, models.sentences[:_PROBED]))
+
+    def examples(sentences: Sequence[Sentence]) -> list[Example]:
+        return list(filter(None, map(example, sentences)))
+
+    size, few = learner.settings.batch_size, examples(models.sentences[:_PROBED])
 
     def probe() -> list[list[float]]:
         """The loss must fall alike, which the gradients and the optimiser have a part in."""
@@ -59,7 +65,7 @@ def _training(learner: Learner, example: Callable[[Sentence], Any], models: Stan
 
     def run(sentences: Sequence[Sentence]) -> None:
         for start in range(0, len(sentences), size):
-            learner.step(list(map(example, sentences[start : start + size])), 0.5, 0)
+            learner.step(examples(sentences[start : start + size]), 0.5, 0)
 
     return Ready(probe, run)
 
@@ -106,10 +112,10 @@ def write(models: StandIns, device: torch.device) -> Ready:
 def label(models: StandIns, device: torch.device) -> Ready:
     committee = Committee(models.tagger, [models.voter] * models.settings.voter.count, device)
 
-    def probe() -> list[Any]:
-        few = models.sentences[:_PROBED]
-        certainties = [tagging.certainties for tagging in _on_tokens(committee.tagger.tag)(few)]
-        spans = (spans for voter in committee.voters for spans in voter.spans(few, device, 0.0))
+    def probe() -> Numbers:
+        few = [sentence.tokens for sentence in models.sentences[:_PROBED]]
+        certainties = [tagging.certainties for tagging in committee.tagger.tag(few)]
+        spans = (spans for voter in committee.voters for spans in voter.read(few, least=0.0))
         return [np.concatenate(certainties), *([span[0] for span in each] for each in spans)]
 
     return Ready(probe, _on_tokens(committee.read))
@@ -127,7 +133,7 @@ WORKS: dict[str, Callable[[StandIns, torch.device], Ready]] = {
 }
 
 
-def _on_tokens(function: Callable[[Sequence[Sequence[str]]], Any]) -> Callable[[Sequence[Sentence]], Any]:
+def _on_tokens(function: Callable[[Sequence[Sequence[str]]], Result]) -> Callable[[Sequence[Sentence]], Result]:
     return lambda sentences: function([sentence.tokens for sentence in sentences])
 
 

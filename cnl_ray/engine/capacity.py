@@ -4,10 +4,9 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 import ray
-from ray.util.placement_group import placement_group, remove_placement_group
+from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 
 from cnl_ray.config import ResourceSettings
 from cnl_ray.core.errors import InputError, JobError
@@ -17,6 +16,7 @@ from cnl_ray.engine.resources import Workers, room
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 5
+_PLACING_SECONDS = 30
 _WAIT_SECONDS = 30
 _AUTOSCALING_WAIT_SECONDS = 1200
 
@@ -43,18 +43,21 @@ def requested(settings: ResourceSettings, may_grow: bool) -> Iterator[bool]:
             nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get(kind)]
             while nodes and wanted > 0:  # a node that holds a group is not idle
                 wanted -= (node := nodes.pop())["Resources"][kind]
-                held.enter_context(_group([{"memory": 1}], bundle_label_selector=[{"ray.io/node-id": node["NodeID"]}]))
+                there = [{"ray.io/node-id": node["NodeID"]}]
+                held.enter_context(_group([{"memory": 1}], bundle_label_selector=there)).wait(_PLACING_SECONDS)
         yield is_short
 
 
 def _wait_for(kind: str, wanted: int, seconds: int) -> None:
     log.info(f"Waiting up to {seconds} s for {wanted} × {kind}; the cluster has {_total(kind):g}.")
     with ExitStack() as demand:
-        for _ in range(wanted):  # one each: a group that cannot be met whole brings no node at all
-            demand.enter_context(_group([{kind: 1}]))
+        # One each: a group that cannot be met whole brings no node at all.
+        groups = [demand.enter_context(_group([{kind: 1}])) for _ in range(wanted)]
         deadline = time.monotonic() + seconds
         while _total(kind) < wanted and time.monotonic() < deadline:
             time.sleep(1)
+        if _total(kind) >= wanted:
+            all(group.wait(_PLACING_SECONDS) for group in groups)  # another job may have taken the room
     if not _total(kind):
         subject = f"resources.gpus = {wanted}, but no GPU" if kind == "GPU" else "the cluster has no CPU, and none"
         raise InputError(f"{subject} joined in {seconds} s.")
@@ -98,7 +101,8 @@ def _largest_part(workers: Workers) -> Workers | None:
 
 
 @contextmanager
-def _group(bundles: list[dict[str, float]], **options: Any) -> Iterator[Any]:
+def _group(bundles: list[dict[str, float]], **options: object) -> Iterator[PlacementGroup]:
+    """Wait for one that has room. Removed while Ray is placing it, it may keep its share of a node for good."""
     group = placement_group(bundles, **options)
     try:
         yield group

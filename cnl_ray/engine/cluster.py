@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -13,6 +13,7 @@ from cnl_ray.core.errors import InputError
 from cnl_ray.engine.resources import Node
 from cnl_ray.files import Location
 
+Result = TypeVar("Result")
 _NODE_ANSWER_SECONDS = 120
 _REMEDY = "Give --out a URI such as s3://bucket/run, or an absolute path on a disk that every node mounts."
 
@@ -22,8 +23,8 @@ def nodes() -> list[Node]:
 
 
 def on_every_node(
-    function: Callable[..., Any], *arguments: Any, timeout: float = _NODE_ANSWER_SECONDS, having: str = ""
-) -> dict[str, Any]:
+    function: Callable[..., Result], *arguments: object, timeout: float = _NODE_ANSWER_SECONDS, having: str = ""
+) -> dict[str, Result]:
     """The function's result by node address. A node that dies meanwhile, or stays silent, is left out."""
     task = ray.remote(num_cpus=0, max_retries=0, max_calls=int(bool(having)))(function)  # its process lets go of a GPU
     calls = {
@@ -54,7 +55,11 @@ def check_storage(out: Location) -> None:
         folder = folder.parent
     probe = folder / f".cnl-ray-probe-{uuid.uuid4().hex}"
     try:
-        probe.write_bytes(b"probe")
+        with probe.writing() as file:  # by a move, as shards are
+            file.write(b"probe")
+    except NotImplementedError:
+        remedy = "On Azure, use an account with a hierarchical namespace (Data Lake Storage Gen2)."
+        raise InputError(f"--out {out}: this storage cannot rename a file, which the job needs. {remedy}") from None
     except OSError as error:
         raise InputError(f"--out {out}: cannot write there: {error}") from None
     try:

@@ -7,17 +7,18 @@ import site
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import ray
-from ray._private import ray_constants, worker
 
 from cnl_ray.core.errors import JobError
+from cnl_ray.engine import forking, ray_internals
+from cnl_ray.engine.processes import environment, worker_environment
+from cnl_ray.engine.resources import Workers
 
-_ray_print = worker.print_to_stdstream
+_LONGEST_CAUSE = 400  # characters
 _OBJECT_STORE_BYTES = max(200, 25 * (os.cpu_count() or 1)) * 10**6  # it holds only a few shards for each actor
 
 
@@ -32,19 +33,18 @@ def connected() -> Iterator[bool]:
         return
     try:
         if address := os.environ.get("RAY_ADDRESS"):
-            try:
-                _start()
-            except ConnectionError as error:
-                raise JobError(f"no Ray cluster answers at RAY_ADDRESS={address}: {error}") from None
+            _start(f"no Ray cluster answers at RAY_ADDRESS={address}", "Start it, or unset RAY_ADDRESS.")
             yield True
             return
-        with tempfile.TemporaryDirectory(prefix="cnl-ray-home-") as home, _environment(_local_switches()):
+        with tempfile.TemporaryDirectory(prefix="cnl-ray-home-") as home, environment(_local_switches()), _forks(home):
             # Ray asks the cloud metadata services who hosts it, unless its home holds this file.
             Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
-            ray_constants.ENABLE_RAY_CLUSTER = False  # the switch below is read once, when Ray is imported
-            workers = {"env_vars": {"HOME": str(Path.home())}}
-            with _environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
+            ray_internals.keep_to_this_machine()
+            workers = {"env_vars": {"HOME": str(Path.home())}} | forking.runtime("plain")
+            with environment({"HOME": home, "PYTHONUSERBASE": site.getuserbase()}):
                 _start(
+                    "Ray did not start on this machine",
+                    "It needs a short, writable RAY_TMPDIR (by default /tmp), where it leaves its logs under ray/.",
                     address="local",
                     include_dashboard=False,
                     num_gpus=_usable_gpus(),
@@ -59,20 +59,23 @@ def connected() -> Iterator[bool]:
         ray.shutdown()
 
 
-def _start(**options: Any) -> None:
-    """Ray's core prints a false alarm for every Ray Data pool. Only this process is hushed: the others keep logs."""
-    connect, level = worker.connect, {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
-    worker.connect, worker.print_to_stdstream = _environment(level)(connect), _print_to_standard_error
+def _forks(folder: str) -> AbstractContextManager[None]:
+    if sys.platform != "linux" or _usable_gpus():  # neither macOS's libraries nor CUDA bear a fork
+        return nullcontext()
+    return forking.offered(folder, models=worker_environment(Workers(1, 1, 0)), plain={"OMP_NUM_THREADS": "1"})
+
+
+def joins_a_cluster() -> bool:
+    return bool(ray.is_initialized() or os.environ.get("RAY_ADDRESS"))
+
+
+def _start(failure: str, remedy: str, **options: object) -> None:
     try:
-        with _standard_error_muted():
+        with ray_internals.quiet_driver(), _standard_error_muted():
             ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
-    finally:
-        worker.connect = connect
-
-
-def _print_to_standard_error(data: dict[str, Any], *arguments: Any, **options: Any) -> None:
-    """Ray tells of a dead worker on standard output, which is for results."""
-    _ray_print(data | {"is_err": True}, *arguments, **options)
+    except Exception as error:  # Ray raises many kinds here, and plain `Exception` too
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".")
+        raise JobError(f"{failure}: {type(error).__name__}: {cause}. {remedy} Then run the same command.") from error
 
 
 @contextmanager
@@ -94,10 +97,10 @@ def _local_switches() -> dict[str, str]:
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the node's address is 127.0.0.1, with no route look-up
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process for each training, and nothing pre-empts this machine
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
     }
-    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
     if os.environ.keys().isdisjoint({"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}):
         switches["RAY_AUTH_TOKEN"] = _token()
     return switches
@@ -114,17 +117,3 @@ def _usable_gpus() -> int:
     import torch  # Ray would also count GPUs that this build of torch cannot use
 
     return torch.cuda.device_count()
-
-
-@contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 import torch.distributed
-from ray.train.torch.config import TorchConfig, _TorchBackend
+from ray.train.torch.config import TorchConfig
 
 
 class QuietTorchConfig(TorchConfig):
@@ -18,7 +18,7 @@ class QuietTorchConfig(TorchConfig):
         return _Backend
 
 
-class _Backend(_TorchBackend):
+class _Backend(TorchConfig().backend_cls):  # type: ignore[misc]
     def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
         if len(set(worker_group.execute(_node))) == 1:
             worker_group.execute(_meet_in_file, name=f"cnl-ray-{uuid.uuid4().hex}")

@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cnl_ray.config import ResourceSettings, TrainingSettings
+from cnl_ray.config import FineTuneSettings, ResourceSettings, Role, TrainingSettings
 from cnl_ray.core.errors import InputError
-from cnl_ray.engine.graph import Step
-from cnl_ray.engine.work import SmallTrainings
+from cnl_ray.engine.step import Pieces, Step, Training
 
 _PROCESS_BYTES = 900e6  # Python, torch and a batch
 _INFERENCE_BYTES = 5  # a parameter
@@ -61,7 +60,7 @@ class Planner:
 
     asked: ResourceSettings
     training: TrainingSettings
-    parameters: Mapping[str, int]  # of each model, by role
+    parameters: Mapping[Role, int]  # of each model
     first_nodes: Sequence[Node] = ()  # when the job began
     sources: int = 0
 
@@ -78,7 +77,9 @@ class Planner:
         return [self.fused(nodes, batch)]
 
     def fused(self, nodes: Sequence[Node], batch: Sequence[Step]) -> Pool:
-        return Pool(batch, self._actors(self._usable(nodes), [batch]))
+        workers = self._actors(self._usable(nodes), [batch])
+        pieces = len(batch[0].pieces()) if isinstance(batch[0], Pieces) else 0
+        return Pool(batch, workers._replace(number=min(workers.number, pieces or workers.number)))
 
     def _usable(self, nodes: Sequence[Node]) -> list[Node]:
         nodes = [node for node in nodes if node.cpus >= 1]
@@ -141,23 +142,23 @@ class Planner:
         """Their pool keeps its size, so the large training's cores would idle once it is through."""
         small, large = [0.0], [0.0]
         for (step,), workers in pools:
-            if issubclass(step.work, SmallTrainings):
-                small.append(math.ceil(len(step.work.pieces(step.options)) / workers.number) * self._size(step))
+            if isinstance(step, Pieces):
+                small.append(math.ceil(len(step.pieces()) / workers.number) * self._size(step))
             else:
                 large.append(self._size(step))
         return max(small) > max(large)
 
     def _side_by_side(self, nodes: list[Node], steps: Sequence[Step], share: float) -> list[Pool]:
         """A large training leaves room for the small ones, where that costs it no worker and at most half its cores."""
-        small, rest = {}, nodes
+        small, rest = dict[Step, Workers](), nodes
         for step in steps:
-            if issubclass(step.work, SmallTrainings):
+            if isinstance(step, Pieces):
                 most = self._actors(nodes, [[step]])
-                number = min(max(1, int(share * most.number)), len(step.work.pieces(step.options)) or most.number)
+                number = min(max(1, int(share * most.number)), len(step.pieces()) or most.number)
                 small[step] = most._replace(number=number)
                 rest = _without(rest, small[step], self._bytes([step]))
 
-        def trainers(step: Step) -> Workers:
+        def trainers(step: Training) -> Workers:
             alone = self._trainers(nodes, step)
             with suppress(InputError):
                 if rest and max(node.memory for node in rest) >= self._bytes([step]):
@@ -165,35 +166,42 @@ class Planner:
                     return beside if beside.number == alone.number and 2 * beside.cpus >= alone.cpus else alone
             return alone
 
-        return [Pool([step], small.get(step) or trainers(step)) for step in steps]
+        return [Pool([step], trainers(step) if isinstance(step, Training) else small[step]) for step in steps]
 
-    def _trainers(self, nodes: Sequence[Node], step: Step) -> Workers:
-        wanted = self.asked.train_workers
+    def _trainers(self, nodes: Sequence[Node], step: Training) -> Workers:
+        wanted, spread = self.asked.train_workers, self._most_over_nodes(step.tuning, bool(nodes[0].gpus))
         if nodes[0].gpus:
-            fitting, useful = room(nodes, 1, 1), getattr(step.options, *step.work.models).most_workers(self.sources)
-            on_one_node = max(room([node], 1, 1) for node in nodes)  # between nodes, each step would move gigabytes
-            workers = Workers(wanted or min(on_one_node, useful), 1, 1)
+            fitting, useful = room(nodes, 1, 1), step.tuning.most_workers(self.sources)
+            on_one_node = max(room([node], 1, 1) for node in nodes)
+            workers = Workers(wanted or max(min(on_one_node, useful), min(fitting, spread)), 1, 1)
         else:
-            # On CPUs, threads beat workers: workers would exchange every gradient at every step.
-            fitting, number = room(nodes, 1, 0), wanted or 1
-            most = min(_MOST_TRAINING_THREADS, int(self._size(step) // _PARAMETERS_A_THREAD))
-            cpus = max((n for n in range(1, most + 1) if room(nodes, n, 0) >= number), default=1)
-            workers = Workers(number, cpus, 0)
+            # On CPUs, threads beat workers, so a further worker must bring further cores.
+            fitting, numbers = room(nodes, 1, 0), [wanted] if wanted else range(1, min(spread, len(nodes)) + 1)
+            threads = range(1, min(_MOST_TRAINING_THREADS, int(self._size(step) // _PARAMETERS_A_THREAD)) + 1)
+            cpus = {number: max((n for n in threads if room(nodes, n, 0) >= number), default=1) for number in numbers}
+            workers = Workers(*max(cpus.items(), key=math.prod), 0)
         if workers.number > fitting:
             raise InputError(f"resources.train_workers = {wanted} needs {workers}; the cluster has room for {fitting}.")
         return workers
 
+    def _most_over_nodes(self, tuning: FineTuneSettings, on_gpus: bool) -> int:
+        """A step moves every gradient: megabytes with adapters, else gigabytes. A GPU gains only if the batch grows."""
+        if not tuning.adapter_rank or (on_gpus and not tuning.grow_batch):
+            return 1
+        with_enough_steps = tuning.model_copy(update={"grow_batch": True}).most_workers(self.sources)
+        return min(tuning.most_workers(self.sources), with_enough_steps)
+
     def _size(self, step: Step) -> float:
-        return sum(self.parameters.get(role, 0) for role in step.models)
+        return sum(self.parameters.get(role, 0) for role in step.needed_models)
 
     def _cost(self, steps: Sequence[Step]) -> float:
-        return sum(step.work.cost * (self._size(step) or _PLAIN_PARAMETERS) for step in steps)
+        return sum(step.cost * (self._size(step) or _PLAIN_PARAMETERS) for step in steps)
 
     def _bytes(self, steps: Sequence[Step]) -> float:
         return _PROCESS_BYTES + sum(self._size(s) * (_TRAINING_BYTES if s.trains else _INFERENCE_BYTES) for s in steps)
 
     def _gpu_share(self, steps: Sequence[Step]) -> float:
-        return max(step.work.gpu_share(step, self.sources) for step in steps)
+        return max(step.gpu_share(self.sources) for step in steps)
 
 
 def threads_for(nodes: Sequence[Node], needed_bytes: float) -> int:

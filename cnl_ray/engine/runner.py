@@ -5,21 +5,24 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from posixpath import relpath
-from typing import Any
 
 from cnl_ray.engine import capacity
-from cnl_ray.engine.graph import Step, batches
+from cnl_ray.engine.estimate import Countdown, Estimate
+from cnl_ray.engine.graph import batches
+from cnl_ray.engine.memory import memory_folder
 from cnl_ray.engine.processes import in_background
 from cnl_ray.engine.resources import Planner, Pool, Workers
 from cnl_ray.engine.spread import as_tasks
+from cnl_ray.engine.step import Barrier, Map, Pieces, Source, Step, Training
 from cnl_ray.engine.stream import stream
-from cnl_ray.engine.work import Map, SmallTrainings, Source, Work
-from cnl_ray.engine.worker import run_barrier, takes
 from cnl_ray.engine.workspace import Workspace
-from cnl_ray.store.run import Result, RunFolder
+from cnl_ray.files import Location
+from cnl_ray.progress import spoken
+from cnl_ray.run.folder import Result, RunFolder
+from cnl_ray.run.shards import list_shards
 
 log = logging.getLogger(__name__)
 
@@ -32,54 +35,76 @@ class Runner:
     space: Workspace
     planner: Planner
     results: Mapping[str, Result]
-    inputs: Any = None  # for the sources
+    inputs: object = None  # for the sources
 
-    def __call__(self, steps: Sequence[Step], waiting: Sequence[Step]) -> None:
+    def __call__(self, steps: Sequence[Step], waiting: Sequence[Step], estimate: Estimate | None = None) -> None:
+        countdown = Countdown(estimate) if estimate else None
         for whole in batches(steps):
+            if places := [waiting.index(step) + 1 for step in whole if step in waiting]:
+                which = f"Step {places[0]}" if len(places) == 1 else f"Steps {places[0]} to {places[-1]}"
+                titles = ", ".join(waiting[place - 1].title for place in places)
+                left = f" ({spoken(countdown.begin(whole))} left in all)" if countdown else ""
+                log.info(f"{which} of {len(waiting)}: {titles}{left}")
             if whole[0].trains:
                 self._train(whole, waiting)
                 continue
             for batch in batches([step for step in whole if step in waiting]):
-                if issubclass(batch[0].work, Map):
+                if isinstance(batch[0], Map | Pieces):
                     self._stream(batch)
                 else:
                     self._alone(*batch)
 
     def _begin(self, *steps: Step) -> float:
         for step in steps:
-            self.run.begin(self.results[step.name], self.space.scratch(step))
+            self.run.begin(self.results[step.name], self.space.scratch(step.name))
         return time.monotonic()
 
-    def _finish(self, step: Step, seconds: float, rows: int, **facts: Any) -> None:
+    def _finish(self, step: Step, seconds: float, rows: int, **facts: object) -> None:
         self.run.finish(self.results[step.name], seconds, rows, **facts)
-        self.space.scratch(step).delete()
+        self.space.scratch(step.name).delete()
 
     def _alone(self, step: Step) -> None:
-        started = self._begin(step)
-        if issubclass(step.work, Source):
-            rows = step.work(step, self.space)(self.inputs)
-        else:
+        started, facts = self._begin(step), {}
+        if isinstance(step, Barrier):
             worker = capacity.require_room(Workers(1, 1, 0), self.planner.asked)
             watch = partial(capacity.require_nodes, worker, self.planner.asked)
-            (rows,) = as_tasks(partial(run_barrier, space=self.space), [step], 1, watch, step.name, num_cpus=1)
-        self._finish(step, time.monotonic() - started, rows)
+            (rows,) = as_tasks(partial(_run_barrier, step), [self.space], 1, watch, step.name, num_cpus=1)
+        else:
+            assert isinstance(step, Source)
+            rows = step.started(self.space)(self.inputs)
+            facts = {"essence": essence} if (essence := step.essence(self.inputs)) else {}
+        self._finish(step, time.monotonic() - started, rows, **facts)
 
     def _stream(self, steps: Sequence[Step], only: Pool | None = None) -> None:
         started, first = self._begin(*steps), steps[0]
-        if issubclass(first.work, SmallTrainings):
-            pieces = first.work.pieces(first.options)
-        else:
-            made = {step: {file.name for file in self.space.folder(step).files()} for step in steps}
-            shards = [shard for shard in Work(first, self.space).shards() if takes(first, shard.name)]
-            lacking = (s for s in shards if any(takes(step, s.name) and s.name not in made[step] for step in steps))
-            pieces = [relpath(shard.path, self.space.root.path) for shard in lacking]
-        done = [receipt["done"] for receipt in stream(steps, pieces, self.space, self.planner, only=only)]
+        pieces = first.pieces() if isinstance(first, Pieces) else self._unmade([s for s in steps if isinstance(s, Map)])
+        space = replace(self.space, memories={step.name: self._memory(step) for step in steps})
+        done = [receipt["done"] for receipt in stream(steps, pieces, space, self.planner, only=only)]
         busy = {step.name: sum(each[step.name][1] for each in done if step.name in each) + 1e-9 for step in steps}
         elapsed = time.monotonic() - started
         for step in steps:  # they overlap, so each gets its share of the time
             counts = [each[step.name][0] for each in done if step.name in each]
-            rows = max(counts) if step.trains else sum(counts)
+            rows = max(counts) if isinstance(step, Pieces) else sum(counts)
             self._finish(step, elapsed * busy[step.name] / sum(busy.values()), rows, worker_seconds=busy[step.name])
+
+    def _memory(self, step: Step) -> Location:
+        """Those of other options or models go."""
+        folder = memory_folder(self.run.root, self.results[step.name])
+        for entry in folder.parent.entries():
+            if entry.base_name != folder.name:
+                (folder.parent / entry.base_name).delete()
+        return folder
+
+    def _unmade(self, steps: Sequence[Map]) -> list[str]:
+        """The shards that some of these steps have yet to make."""
+        root = self.space.root
+        made = {step: {file.name for file in step.folder_in(root).files()} for step in steps}
+        shards = (shard for earlier in steps[0].taken.values() for shard in list_shards(earlier.folder_in(root)))
+        return [
+            relpath(shard.path, root.path)
+            for shard in shards
+            if steps[0].takes(shard.name) and any(s.takes(shard.name) and shard.name not in made[s] for s in steps)
+        ]
 
     def _train(self, steps: Sequence[Step], waiting: Sequence[Step]) -> None:
         """Side by side where there is room. The plan counts finished ones too, so a resumed job computes alike."""
@@ -90,7 +115,7 @@ class Runner:
                     continue
                 while running and not capacity.has_room([workers], _ROOM_SECONDS):
                     running.pop().result()
-                if issubclass(step.work, SmallTrainings):
+                if not isinstance(step, Training):
                     # A further actor would take the place of a training worker that restarts.
                     self._stream([step], Pool([step], workers) if running else None)
                     continue
@@ -108,7 +133,7 @@ class Runner:
         for training in running:
             training.result()
 
-    def _fine_tune(self, step: Step, workers: Workers, placed: threading.Event) -> None:
+    def _fine_tune(self, step: Training, workers: Workers, placed: threading.Event) -> None:
         started = self._begin(step)
         if step.brought:
             return self._finish(step, 0, 0)
@@ -116,3 +141,7 @@ class Runner:
 
         summary = fine_tune(step, self.space, workers, self.planner.asked, placed)
         return self._finish(step, time.monotonic() - started, summary["sentences"], training=summary)
+
+
+def _run_barrier(step: Barrier, space: Workspace) -> int:
+    return step.started(space)()

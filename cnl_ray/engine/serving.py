@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import ray
 
@@ -13,7 +13,7 @@ from cnl_ray.engine import capacity, cluster, gpus
 from cnl_ray.engine.processes import worker_runtime
 from cnl_ray.engine.resources import Node, Workers, room, threads_for
 from cnl_ray.engine.spread import as_tasks
-from cnl_ray.files import Location
+from cnl_ray.files import Json, Location
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def through_model(
         log.info(f"Labelling on {workers}.")
         wait = partial(capacity.require_nodes, workers, asked)
         only = {"ray.io/node-id": f"in({','.join(node['NodeID'] for node in usable)})"}
-        options: dict[str, Any] = {"label_selector": only} if len(usable) < len(cluster.nodes()) else {}
+        options: Json = {"label_selector": only} if len(usable) < len(cluster.nodes()) else {}
         options |= {"num_cpus": cpus, "num_gpus": share, "runtime_env": worker_runtime(workers)}
         yield from as_tasks(run, chunks, 2 * workers.number, wait, **options)
 

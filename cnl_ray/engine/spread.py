@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,16 +30,16 @@ def as_tasks(
     in_flight: int,
     while_waiting: Callable[[], object] = bool,
     title: str = "a task",
-    **options: Any,
+    **options: object,
 ) -> Iterator[Result]:
     """Results come in the items' order, and a task whose node is lost runs again."""
     import ray
 
     from cnl_ray.engine.worker_errors import worker_errors
 
-    task, shared, running = ray.remote(max_calls=0, **options)(_call), ray.put(function), deque[Any]()
+    task, shared, running = ray.remote(max_calls=0, **options)(_call), ray.put(function), deque[ray.ObjectRef]()
 
-    def oldest() -> Any:
+    def oldest() -> Result:
         with worker_errors(title):
             while not ray.wait([running[0]], timeout=_WATCH_SECONDS)[0]:
                 while_waiting()

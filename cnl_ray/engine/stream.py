@@ -4,27 +4,27 @@ import gc
 import json
 import logging
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from concurrent.futures import wait
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 import ray.data
-from tqdm import tqdm
 
 from cnl_ray.core.errors import InputError, JobError
 from cnl_ray.engine import capacity, cluster
-from cnl_ray.engine.graph import Step
-from cnl_ray.engine.processes import in_background, progress_bar, worker_runtime
+from cnl_ray.engine.processes import progress_bar, worker_runtime
+from cnl_ray.engine.ray_internals import stoppable
 from cnl_ray.engine.resources import Planner, Pool, largest_pool, room
+from cnl_ray.engine.step import Pieces, Step
 from cnl_ray.engine.worker import Receipt, Worker, handled
 from cnl_ray.engine.worker_errors import worker_errors
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Location
-from cnl_ray.store import shards
+from cnl_ray.progress import ProgressFile
+from cnl_ray.run import shards
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +38,13 @@ _REPLAN_GROWTH = 1.5  # times the actors; a new plan loads every model again
 
 def stream(
     steps: Sequence[Step],
-    pieces: Sequence[Any],
+    pieces: Sequence[object],
     space: Workspace,
     planner: Planner,
     worker: Callable[..., Worker] = Worker,
     only: Pool | None = None,
 ) -> list[Receipt]:
-    """Takes each piece through the steps: a shard's path in the run, or for small trainings any JSON value.
+    """Takes each piece through the steps: a shard's path in the run, or for `Pieces` any JSON value.
 
     With `only`, that pool is the plan, and does not grow.
     """
@@ -54,16 +54,27 @@ def stream(
     receipts: dict[int, Receipt] = {}
     title = " → ".join(step.title for step in steps)
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    with worker_errors(title), progress_bar(title, len(pieces), "model" if steps[0].trains else "shard") as bar:
+    first = steps[0]
+    unit = "model" if isinstance(first, Pieces) else "shard"
+
+    def done() -> float:
+        """With the finished part of each training that is under way."""
+        if not isinstance(first, Pieces):
+            return len(receipts)
+        left = (piece for index, piece in enumerate(pieces) if index not in receipts)
+        return round(sum(ProgressFile(first.scratch_of(piece, space)).share() for piece in left), 2) + len(receipts)
+
+    with worker_errors(title), progress_bar(title, len(pieces), unit, done()) as bar:
         while waiting := [{"index": i, "piece": p, "done": {}} for i, p in enumerate(pieces) if i not in receipts]:
             pools = _pools_with_room(steps, planner, only)
             most = only.workers.number if only else largest_pool(pools[0].workers, planner.asked)
             dataset = _dataset(waiting, pools, space, most, worker)
-            with _running(dataset, partial(_collect, receipts, bar)) as reading:
+            with stoppable(dataset, partial(_collect, receipts)) as reading:
                 while not wait([reading], _WATCH_SECONDS).done and _still_fit(pools, planner, steps):
-                    pass
+                    bar.update(max(0, done() - bar.n))
                 if reading.done():
                     reading.result()
+                    bar.update(len(pieces) - bar.n)
                     break
             log.info(f"{title}: the cluster's nodes have changed, so its workers are planned again.")
     return list(receipts.values())
@@ -80,33 +91,12 @@ def _pools_with_room(steps: Sequence[Step], planner: Planner, only: Pool | None 
     return [fused]
 
 
-@contextmanager
-def _running(dataset: ray.data.Dataset, read: Callable[[ray.data.Dataset], None]) -> Iterator[Future[None]]:
-    """Ray Data has no public way to stop a stream, and names its executor only after the first block."""
-    create, executors = dataset._create_executor, []
-
-    def noted(*arguments: Any, **options: Any) -> Any:
-        executors.append(create(*arguments, **options))
-        return executors[-1]
-
-    dataset._create_executor = noted
-    reading = in_background(partial(read, dataset))
-    try:
-        yield reading
-        while not reading.done() and not (executors and executors[-1]._execution_started):
-            wait([reading], 0.1)  # until then it ignores a shutdown, and would go on to hold its actors
-    finally:
-        for executor in executors:
-            executor.shutdown(force=True)
-
-
-def _collect(receipts: dict[int, Receipt], bar: tqdm, dataset: ray.data.Dataset) -> None:
+def _collect(receipts: dict[int, Receipt], dataset: ray.data.Dataset) -> None:
     for block in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
         for receipt in map(json.loads, block["receipt"].to_pylist()):
             if "failure" in receipt:
                 raise (InputError if receipt["bad_input"] else JobError)(receipt["failure"])
             receipts[receipt["index"]] = receipt
-            bar.update(len(receipts) - bar.n)
 
 
 def _still_fit(pools: Sequence[Pool], planner: Planner, steps: Sequence[Step]) -> bool:
@@ -135,7 +125,7 @@ def _dataset(
     held = 2 if count >= _QUEUE_FROM * actors else 1
     dataset.context.autoscaling_config.actor_pool_util_upscaling_threshold = _GROW_FROM * held
     # The first pool reads for itself. Ray would end a reading task's process between shards, and start another.
-    source = None if pools[0].steps[0].trains else space.root
+    source = None if isinstance(pools[0].steps[0], Pieces) else space.root
     for pool in pools:
         size = min(pool.workers.number, count)
         least, most = (1, int(min(count, most_alone))) if len(pools) == 1 else (size, size)

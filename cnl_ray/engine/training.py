@@ -3,8 +3,6 @@
 import logging
 import threading
 from concurrent.futures import wait
-from contextlib import suppress
-from typing import Any
 
 from ray.train import CheckpointConfig, FailureConfig, RunConfig, ScalingConfig, TrainingFailedError
 from ray.train.torch import TorchTrainer
@@ -12,38 +10,48 @@ from tqdm import tqdm
 
 from cnl_ray.config import ResourceSettings
 from cnl_ray.engine import capacity
-from cnl_ray.engine.graph import Step
 from cnl_ray.engine.processes import in_background, progress_bar, worker_runtime
 from cnl_ray.engine.rendezvous import QuietTorchConfig
 from cnl_ray.engine.resources import Workers, zero_stage
+from cnl_ray.engine.step import Training
 from cnl_ray.engine.worker_errors import cause_of, our_error, worker_errors
 from cnl_ray.engine.workspace import Workspace
-from cnl_ray.files import Location
+from cnl_ray.files import Json
+from cnl_ray.progress import ProgressFile
 
 log = logging.getLogger(__name__)
 
 _RESTARTS = 5  # in a row, without getting further
 
 
-def _train(config: dict[str, Any]) -> None:
+def _train(config: Json) -> None:
     from cnl_ray.engine.training_worker import train  # only workers need the models
 
     train(config)
 
 
 def fine_tune(
-    step: Step, space: Workspace, workers: Workers, resources: ResourceSettings, placed: threading.Event
-) -> dict[str, Any]:
-    """Leaves a Hugging Face folder under `models/` and returns the summary. Sets `placed` once the workers train.
+    step: Training, space: Workspace, workers: Workers, resources: ResourceSettings, placed: threading.Event
+) -> Json:
+    """Leaves a Hugging Face folder under `models/` and returns the summary. Sets `placed` once the workers train."""
+    while (summary := _to_the_end(step, space, workers, resources, placed))["collapsed"]:
+        from cnl_ray.models.training.collapse import start_over  # seconds to import
 
-    The restarts are ours, since Ray Train has one allowance of waiting for a whole run, and one number of workers.
-    """
+        start_over(space.scratch(step.name), step.tuning.model)
+        log.warning(f"{step.title} collapsed to an F1 near zero, and starts over at half the learning rate.")
+    return summary
+
+
+def _to_the_end(
+    step: Training, space: Workspace, workers: Workers, resources: ResourceSettings, placed: threading.Event
+) -> Json:
+    """The restarts are ours: Ray Train has one allowance of waiting for a whole run, and one number of workers."""
     logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-    progress, failures, furthest = space.scratch(step) / "progress.json", 0, 0
+    progress, failures, furthest = ProgressFile(space.scratch(step.name)), 0, 0
     with worker_errors(step.title), progress_bar(step.title, None, "step") as bar:
         while True:
             workers = capacity.require_room(workers, resources, or_fewer=True)
-            progress.write_status({})
+            progress.clear()
             try:
                 _follow(_trainer(step, space, workers), progress, bar, placed)
                 break
@@ -52,11 +60,11 @@ def fine_tune(
                 if our_error(error) or failures > _RESTARTS:
                     raise
                 log.warning(f"{step.title} starts again from its last checkpoint, after this: {cause_of(error)}")
-    return dict((space.folder(step) / "training.json").read_json())
+    return dict((step.folder_in(space.root) / "training.json").read_json())
 
 
-def _trainer(step: Step, space: Workspace, workers: Workers) -> TorchTrainer:
-    scratch = space.scratch(step)
+def _trainer(step: Training, space: Workspace, workers: Workers) -> TorchTrainer:
+    scratch = space.scratch(step.name)
     training = space.training.model_copy(update={"zero_stage": zero_stage(space.training, workers)})
     # Ray Train resumes a run of the same name, and a DeepSpeed checkpoint fits one layout only.
     name = f"workers-{workers.number}-zero-{training.zero_stage}-{'gpu' if workers.gpus else 'cpu'}"
@@ -81,15 +89,15 @@ def _trainer(step: Step, space: Workspace, workers: Workers) -> TorchTrainer:
     )
 
 
-def _follow(trainer: TorchTrainer, file: Location, bar: tqdm, placed: threading.Event) -> None:
+def _follow(trainer: TorchTrainer, progress: ProgressFile, bar: tqdm, placed: threading.Event) -> None:
     fitting = in_background(trainer.fit)  # on the main thread it would take over Ctrl-C, and exit with 0
     while not wait([fitting], timeout=0.5).done:
-        with suppress(OSError, KeyError, ValueError):
-            progress = file.read_json()
-            if bar.total != progress["steps"]:
-                bar.reset(progress["steps"])  # the start-up is no guide to the time left
-                placed.set()
-            bar.update(progress["step"] - bar.n)
+        step, steps = progress.read()
+        if steps and bar.total != steps:
+            bar.reset(steps)  # neither the start-up nor restored steps are a guide to the time left
+            bar.initial = bar.n = bar.last_print_n = step
+            placed.set()
+        bar.update(step - bar.n if steps else 0)
     fitting.result()
     bar.total = bar.total or 1
     bar.update(bar.total - bar.n)

@@ -4,22 +4,23 @@ import json
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from functools import cache
 from posixpath import basename
-from typing import Any, TypeAlias
+from typing import TypeAlias, cast
 
 import pyarrow as pa
 
 from cnl_ray.core.errors import InputError, JobError
-from cnl_ray.engine.graph import Step
-from cnl_ray.engine.work import Map
+from cnl_ray.engine.memory import Memory
+from cnl_ray.engine.step import Map, Pieces, SomeStep, Step
 from cnl_ray.engine.worker_errors import explained
 from cnl_ray.engine.workspace import Workspace
-from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
+from cnl_ray.files import Json
+from cnl_ray.run import shards
+from cnl_ray.run.folder import MARKER
+from cnl_ray.run.shards import Row
 
 # A block is a shard's rows and one more, its receipt. So a shard with no rows still arrives, and so does a failure.
-Receipt: TypeAlias = dict[str, Any]
+Receipt: TypeAlias = Json
 
 _TOLERATED_ERRORS = 2  # a shard, or this share of it if that is more
 _TOLERATED_SHARE = 0.05
@@ -39,43 +40,41 @@ def handled(title: str, work: Callable[[pa.Table, Receipt], pa.Table], block: pa
 class Worker:
     def __init__(self, steps: Sequence[Step], space: Workspace) -> None:
         self.steps, self.space = steps, space
-        self.loaded: Callable[[Step], Any] = cache(lambda step: step.work(step, space))
+        self._started: dict[Step, Step] = {}
+
+    def loaded(self, step: SomeStep) -> SomeStep:
+        if step not in self._started:
+            self._started[step] = step.started(self.space)
+        return cast(SomeStep, self._started[step])
 
     def __call__(self, table: pa.Table, receipt: Receipt) -> pa.Table:
         """Notes each step's rows and seconds on the receipt. A shard that exists is whole, and is not made again."""
-        if not (self.space.root / "run.json").exists():
+        if not (self.space.root / MARKER).exists():
             raise JobError(
                 f"{self.space.root}: a worker cannot see the run folder. Is its storage gone, or not shared?"
             )
         for step in self.steps:
-            if issubclass(step.work, Map):
-                table = self._map(step, table, receipt) if takes(step, receipt["piece"]) else table
-            else:
+            if isinstance(step, Map):
+                table = self._map(step, table, receipt) if step.takes(receipt["piece"]) else table
+            elif isinstance(step, Pieces):
                 started = time.perf_counter()
                 receipt["done"][step.name] = (self.loaded(step)(receipt["piece"]), time.perf_counter() - started)
         return table
 
-    def _map(self, step: Step, table: pa.Table, receipt: Receipt) -> pa.Table:
-        if (shard := self.space.folder(step) / basename(receipt["piece"])).exists():
+    def _map(self, step: Map, table: pa.Table, receipt: Receipt) -> pa.Table:
+        if (shard := step.folder_in(self.space.root) / basename(receipt["piece"])).exists():
             return shards.read_table(shard)
         work, started, rows = self.loaded(step), time.perf_counter(), table.to_pylist()
+        work.memory = Memory(self.space.memories.get(step.name), shard.name)
         live = [row for row in rows if not row.get("reason") and not row.get("left_out")]
-        results = [work.carry(row) for row in rows if row.get("reason")] + _run(step.name, work, live)
+        results = [work.carry(row) for row in rows if row.get("reason")] + _run(work, live)
+        work.memory.save()
         shards.write_table(table := pa.Table.from_pylist(results, work.schema), shard)
         receipt["done"][step.name] = (len(live), time.perf_counter() - started)
         return table
 
 
-def run_barrier(step: Step, space: Workspace) -> int:
-    work: Any = step.work(step, space)
-    return int(work())
-
-
-def takes(step: Step, shard: str) -> bool:
-    return issubclass(step.work, Map) and basename(shard).startswith(step.work.splits)
-
-
-def _run(step: str, work: Map, rows: list[Row]) -> list[Row]:
+def _run(work: Map, rows: list[Row]) -> list[Row]:
     """Halves a failing batch until the rows at fault stand alone, and rejects those with their error."""
     results, errors = [], 0
     waiting = [rows] if rows else []
@@ -90,7 +89,7 @@ def _run(step: str, work: Map, rows: list[Row]) -> list[Row]:
                 waiting += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
                 continue
             errors += 1
-            detail = f"{step}: {type(error).__name__}: {error}"[:500]
+            detail = f"{work.name}: {type(error).__name__}: {error}"[:500]
             if errors > max(_TOLERATED_ERRORS, _TOLERATED_SHARE * len(rows)) or errors == len(rows) > 1:
                 raise JobError(f"{errors} rows of one shard failed; the last, {batch[0]['id']}, in {detail}") from error
             results.append(work.carry(batch[0] | {"reason": "error", "detail": detail}))

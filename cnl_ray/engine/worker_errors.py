@@ -8,10 +8,10 @@ from pathlib import Path
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from cnl_ray.core.errors import InputError, JobError
+from cnl_ray.core.errors import DamagedFile, InputError, JobError
+from cnl_ray.engine.ray_internals import WRAPPED_ERRORS
 
 _LONGEST = 600  # characters of a cause
-_WRAPPED = ("controller_failure", "health_check_failure", "cause", "_base_exc")
 _PEER_GONE = re.compile(r"(?s)gloo.*by peer|NCCL.*remote process exited")
 _DEATH = re.compile(r"Worker exit type: (.*?)(?: Some common causes| There are some potential|$)", re.S)
 
@@ -24,14 +24,14 @@ def worker_errors(title: str) -> Iterator[None]:
         raise explained(title, error) from error
 
 
-def explained(title: str, error: BaseException) -> Exception:
+def explained(title: str, error: BaseException) -> BaseException:
     advice = "Finished work is kept: run the same command to go on."
     return our_error(error) or JobError(f"{title}: {cause_of(error)}\n{advice}")
 
 
-def our_error(error: BaseException) -> Exception | None:
-    ours = [link for link in _chain(error) if type(link) in (InputError, JobError)]
-    return (InputError if type(ours[-1]) is InputError else JobError)(str(ours[-1])) if ours else None
+def our_error(error: BaseException) -> BaseException | None:
+    ours = [link for link in _chain(error) if type(link) in (DamagedFile, InputError, JobError)]
+    return type(ours[-1])(str(ours[-1])) if ours else None
 
 
 def cause_of(error: BaseException) -> str:
@@ -64,5 +64,5 @@ def _chain(error: BaseException) -> list[BaseException]:
 
 def _cause(error: BaseException) -> BaseException | None:
     inner = [*(getattr(error, "worker_failures", None) or {}).values()]
-    inner += [getattr(error, name, None) for name in _WRAPPED]
+    inner += [getattr(error, name, None) for name in WRAPPED_ERRORS]
     return next((each for each in inner if isinstance(each, BaseException)), error.__cause__)

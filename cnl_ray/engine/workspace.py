@@ -10,8 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cnl_ray.config import TrainingSettings
-from cnl_ray.engine.graph import Step
+from cnl_ray.config import Role, TrainingSettings
 from cnl_ray.files import Location
 
 
@@ -19,17 +18,15 @@ from cnl_ray.files import Location
 class Workspace:
     root: Location
     training: TrainingSettings
-    models: Mapping[str, str | Location] = field(default_factory=dict)  # by role: a hub name, or a folder
+    models: Mapping[Role, str | Location] = field(default_factory=dict)  # a hub name, or a folder
+    memories: Mapping[str, Location] = field(default_factory=dict)  # by step
     token: str = field(default_factory=lambda: os.urandom(6).hex())
 
-    def folder(self, step: Step) -> Location:
-        return self.root / step.work.place / step.name
-
-    def scratch(self, step: Step) -> Location:
+    def scratch(self, step: str) -> Location:
         """For a training's checkpoints."""
-        return self.root / "work" / f"{step.name}-training"
+        return self.root / "work" / f"{step}-training"
 
-    def pretrained(self, role: str) -> str:
+    def pretrained(self, role: Role) -> str:
         """A name that `from_pretrained` loads on this node."""
         model = self.models[role]
         return model if isinstance(model, str) else self.fetch(model)

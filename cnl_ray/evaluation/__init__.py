@@ -1,1 +1,1 @@
-"""Whether the silver data helps, and the recognisers that were trained to find out."""
+"""The trainings and comparisons that tell whether the silver data helps."""

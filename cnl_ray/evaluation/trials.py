@@ -2,31 +2,37 @@
 
 import hashlib
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
-from cnl_ray.config import Settings
+from cnl_ray.config import Settings, changed_values
 from cnl_ray.core.mentions import replaced_mentions
 from cnl_ray.core.seeding import fingerprint, rng_for, sample_stream
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.engine import cluster
 from cnl_ray.engine.graph import Graph
 from cnl_ray.engine.resources import Planner
+from cnl_ray.engine.step import Pieces, find
 from cnl_ray.engine.stream import stream
-from cnl_ray.engine.work import SmallTrainings
-from cnl_ray.evaluation.predict import load
-from cnl_ray.files import Location
-from cnl_ray.job import model_sources, revisions
-from cnl_ray.job.first_release import changed_values
-from cnl_ray.job.recogniser import job_models
-from cnl_ray.store import shards
-from cnl_ray.store.models import Model
-from cnl_ray.store.run import RunFolder
+from cnl_ray.engine.workspace import Workspace
+from cnl_ray.files import Json, Location
+from cnl_ray.outputs.recogniser import job_models
+from cnl_ray.preflight import model_sources, revisions
+from cnl_ray.recipe import recipe
+from cnl_ray.run import shards
+from cnl_ray.run.damage import damaged_files
+from cnl_ray.run.folder import RunFolder
+from cnl_ray.run.models import Model
+from cnl_ray.steps.train_tagger import TrainTagger
+from cnl_ray.steps.train_voters import TrainVoters
+from cnl_ray.steps.weigh import Reweigh
 
+log = logging.getLogger(__name__)
+Key = TypeVar("Key", bound=Hashable)
 # A change of a model changes its words here, so that arms never mix models.
-_RECOGNISERS = {"span": "span head with a hidden layer", "promptner": "prompts over a residual BiLSTM"}
+_RECOGNISERS = {"span": "span head with a hidden layer", "promptner": "anchored prompts"}
 UNKEYED = ("seeds", "keep_rates", "with_dev")  # they choose the trainings and their data, not how one trains
 
 
@@ -54,47 +60,58 @@ class Given(NamedTuple):
 
     @classmethod
     def all_of(cls, run: RunFolder, settings: Settings) -> list["Given"]:
-        made = [run.manifest(step).get("fingerprint") for step in ("tagger", "voters")]
+        trainings = (find(recipe(settings), kind) for kind in (TrainTagger, TrainVoters))
+        made = [run.manifest(step.name).get("fingerprint") for step in trainings if step]
+        later = [run.manifest(step.name).get("fingerprint") for step in recipe(settings) if isinstance(step, Reweigh)]
         return [
-            cls(name, model, fingerprint(made[: len(model.members)], model.ballot))
+            cls(name, model, fingerprint(made + later if name == "vote" else made[:1], model.ballot))
             for name, model in job_models(run, settings).items()
             if all(at.path.startswith(run.models.path) and (at / "config.json").exists() for at in model.folders)
         ]
 
 
-class Trial(SmallTrainings):
+class Trial(Pieces[Json]):
     """Labels the held-out sentences with one model: the job's own, or model M as it trains it for an arm and a seed."""
 
-    settings, place = ("evaluation",), ""
+    place, trains = "", True
     models = {"evaluation": "encoder"}
 
-    def __call__(self, trial: dict[str, Any]) -> int:
+    def configure(self, settings: Settings) -> None:
+        self.evaluation = settings.evaluation
+
+    def scratch_of(self, piece: Json, space: Workspace) -> Location:
+        return space.root / piece["folder"] / "checkpoint"
+
+    def __call__(self, trial: Json) -> int:
+        from cnl_ray.models.recognisers.committee import load_predictor
+
         root = self.space.root
         if "model" in trial or (root / trial["folder"] / "trained").exists():
-            own = Model([root / trial["folder"] / "model"])
-            predict = load(Model.from_json(trial["model"], root) if "model" in trial else own, self.space.fetch)
+            model = (
+                Model.from_json(trial["model"], root) if "model" in trial else Model([root / trial["folder"] / "model"])
+            )
+            predict = load_predictor(model.local(self.space.fetch), model.ballot, self.device)
         else:
-            predict = partial(self._trained(trial).predict, device=self.device)
+            predict = self._trained(trial)
         for held_out, file in trial["predictions"].items():
             predicted = predict(_read(root / held_out))
             shards.write_rows((sentence.to_row() for sentence in predicted), shards.SENTENCES, root / file)
         return 0
 
-    def _trained(self, trial: dict[str, Any]) -> Any:
-        from cnl_ray.models.taggers.recogniser import recogniser_course
-        from cnl_ray.models.taggers.stored import recogniser_class
+    def _trained(self, trial: Json) -> Callable[[Sequence[Sentence]], list[Sentence]]:
+        from cnl_ray.models.recognisers.courses import recogniser_course
         from cnl_ray.models.training.loop import fit_alone
 
-        root, options = self.space.root, self.options.evaluation
+        root, options = self.space.root, self.evaluation
         folder, gold = root / trial["folder"], _read(root / trial["gold"])
         extra = _read(root / trial["extra"]) if trial["extra"] else []
         extra = replaced_mentions(gold, trial["seed"]) if trial["arm"] == "mention_replacement" else extra
         name, kept = self.space.pretrained("evaluation"), folder / "model" if trial["keep_model"] else None
-        course = recogniser_course(name, options, gold, extra, trial["seed"], recogniser_class(options.architecture))
-        fit_alone(course, self.space.training, folder / "checkpoint", kept)
+        course = recogniser_course(name, options, gold, extra, trial["seed"], options.architecture)
+        fit_alone(course, self.space.training, self.scratch_of(trial, self.space), kept)
         if kept:
             (folder / "trained").write_bytes(b"")
-        return course.task
+        return course.task.predict
 
 
 class Trials:
@@ -134,14 +151,17 @@ class Trials:
         return f"evaluation/{arm.name}-{seed}-{key[:10]}"
 
     def predictions(
-        self, arms: Mapping[Any, Arm | Given], held_out: Sequence[Data], keep_models: bool
-    ) -> list[dict[Any, list[list[Sentence]]]]:
+        self, arms: Mapping[Key, Arm | Given], held_out: Sequence[Data], keep_models: bool
+    ) -> list[dict[Key, list[list[Sentence]]]]:
         """For each held-out set, arm and seed, the sentences as that model labels them."""
         trials = {key: self._trials(arm, keep_models) for key, arm in arms.items()}
 
-        def file(trial: dict[str, Any], data: Data) -> str:
+        def file(trial: Json, data: Data) -> str:
             return f"{trial['folder']}/predicted-{data.file.rpartition('/')[2]}"
 
+        for trial in itertools.chain(*trials.values()):
+            if damaged_files(self.root / trial["folder"] / "model"):
+                (self.root / trial["folder"]).delete()
         waiting = {}
         for trial in filter(None, itertools.chain(*itertools.zip_longest(*trials.values()))):  # a seed at a time
             if lacking := {d.file: file(trial, d) for d in held_out if not (self.root / file(trial, d)).exists()}:
@@ -149,9 +169,12 @@ class Trials:
         revisions.record(self.space, self.settings)
         space = model_sources.shared(self.space, {"evaluation": self._identity}, self.steps if waiting else [])
         stream(self.steps, list(waiting.values()), space, self.planner)
+        for trial in itertools.chain(*trials.values()):
+            if (self.root / trial["folder"] / "model" / "training.json").exists():
+                log.warning(f"{self.root / trial['folder']}: it collapsed, and was trained again at a lower rate.")
         return [{key: [_read(self.root / file(t, d)) for t in own] for key, own in trials.items()} for d in held_out]
 
-    def _trials(self, arm: Arm | Given, keep_model: bool) -> list[dict[str, Any]]:
+    def _trials(self, arm: Arm | Given, keep_model: bool) -> list[Json]:
         if isinstance(arm, Given):
             return [{"folder": f"evaluation/{arm.name}-{arm.key[:10]}", "model": arm.model.to_json(self.root)}]
         data = {"arm": arm.name, "gold": arm.gold.file, "extra": arm.extra and arm.extra.file, "keep_model": keep_model}

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from operator import methodcaller
+from typing import TypeVar
 
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.formats import extras, reading
-from cnl_ray.formats.problems import Invalid, Place, Problems
+from cnl_ray.formats.problems import Place, Problems
 from cnl_ray.formats.text.documents import Document, Item, SplitAnew
 
 Result = TypeVar("Result")
-Batch = list[tuple[tuple[Any, ...], Document | Invalid]]  # each with its place, less the one to tell
 
 _BATCH_CHARACTERS = 500_000
 _CHARACTERS_A_TOKEN = 5
@@ -21,14 +21,13 @@ class _Noted(Problems):
     """Problems for another process to report."""
 
     def __init__(self) -> None:
-        self.warned: list[tuple[tuple[Any, ...], str, str]] = []
-        self.rejected: list[list[tuple[tuple[Any, ...], str]]] = []
+        self.reports: list[Callable[[Problems], None]] = []
 
     def warn(self, place: Place, kind: str, message: str) -> None:
-        self.warned.append((place[1:], kind, message))
+        self.reports.append(methodcaller("warn", place, kind, message))
 
     def reject(self, faults: list[tuple[Place, str]]) -> None:
-        self.rejected.append([(place[1:], message) for place, message in faults])
+        self.reports.append(methodcaller("reject", faults))
 
 
 def map_text(
@@ -44,10 +43,8 @@ def map_text(
     batches = _batches(reading.items(path, format, problems, extras.text))
     try:
         for count, result, noted in spread(partial(_split, use, split_anew), batches):
-            for place, kind, message in noted.warned:
-                problems.warn(Place(problems, *place), kind, message)
-            for faults in noted.rejected:
-                problems.reject([(Place(problems, *place), message) for place, message in faults])
+            for report in noted.reports:
+                report(problems)
             found += count
             yield result
     finally:
@@ -56,28 +53,22 @@ def map_text(
         raise reading.no_sentences(path, problems.skipped > skipped)
 
 
-def _batches(items: Iterable[Item]) -> Iterator[Batch]:
-    batch, size = Batch(), 0
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch, size, noted = list[Item](), 0, _Noted()
     for place, item in items:
-        batch.append((place[1:], item))
+        batch.append((place._replace(problems=noted), item))
         body = item.body if isinstance(item, Document) else "x" * 100
         size += len(body) * (1 if isinstance(body, str) else _CHARACTERS_A_TOKEN)
         if size >= _BATCH_CHARACTERS:
             yield batch
-            batch, size = [], 0
+            batch, size, noted = [], 0, _Noted()
     if batch:
         yield batch
 
 
-def _split(use: Callable[[list[Sentence]], Result], split_anew: SplitAnew, batch: Batch) -> tuple[int, Result, _Noted]:
-    noted, sentences = _Noted(), list[Sentence]()
-    for at, item in batch:
-        place = Place(noted, *at)
-        try:
-            if isinstance(item, Invalid):
-                raise item
-            found = item.sentences(place, split_anew)
-            sentences += [replace(each, entities=()) if each.entities else each for each in found]
-        except Invalid as error:
-            place.reject(error)
-    return len(sentences), use(sentences), noted
+def _split(
+    use: Callable[[list[Sentence]], Result], split_anew: SplitAnew, batch: list[Item]
+) -> tuple[int, Result, Problems]:
+    found = (sentence for item in batch for sentence in reading.sentences(item, split_anew))
+    sentences = [replace(each, entities=()) if each.entities else each for each in found]
+    return len(sentences), use(sentences), batch[0][0].problems

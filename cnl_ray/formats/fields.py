@@ -37,7 +37,7 @@ def get(record: object, name: str, kind: type) -> Any:
 
 def each(parse: Callable[[Any], _Result], items: Iterable[Any]) -> list[_Result]:
     """Parse every item, so that a record's faults are all reported and not only its first."""
-    results, faults = [], list[Any]()
+    results, faults = [], list[object]()
     for item in items:
         try:
             results.append(parse(item))
@@ -49,10 +49,10 @@ def each(parse: Callable[[Any], _Result], items: Iterable[Any]) -> list[_Result]
 
 
 def offset(value: Any) -> int:
-    """Spreadsheets and data frames turn 12 into 12.0 or "12"."""
-    is_digits = isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,18}\s*", value, re.ASCII)
+    """Spreadsheets and data frames turn 12 into 12.0, "12" or "12.0"."""
+    is_digits = isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,15}(?:\.0+)?\s*", value, re.ASCII)
     if type(value) is int or is_digits or (isinstance(value, float) and value.is_integer()):
-        return int(value)
+        return int(float(value) if is_digits else value)
     raise Invalid(f"an offset must be a whole number, not {shown(value)}.")
 
 
@@ -67,7 +67,7 @@ def text(value: object, name: str) -> str:
     return value
 
 
-def tokens(value: Any) -> list[str]:
+def tokens(value: object) -> list[str]:
     if not isinstance(value, list):
         raise Invalid(f"the tokens must be a list of strings, not {shown(value)}.")
     if not set(map(type, value)) <= {str}:

@@ -21,6 +21,8 @@ class Options:
     label: str = ""
     ends: str = ""
     labels: str = ""  # what the tags 0, 1, 2 and so on stand for, joined by +
+    outside: str = ""  # the tag that stands for O
+    trust: str = ""  # that labels and tokens are as meant, however odd
     encoding: str = ""
 
     @classmethod
@@ -33,8 +35,9 @@ class Options:
                 hint = f"give KEY=VALUE once for any of {', '.join(known[1:])}, and join several values with +"
                 raise InputError(f"--format {value}: cannot use {part!r}; {hint}.")
             settings[key] = setting
-        if settings.get("ends", "inclusive") not in ("inclusive", "exclusive"):
-            raise InputError(f"--format {value}: ends must be inclusive or exclusive.")
+        for key, choices in (("ends", ("inclusive", "exclusive")), ("trust", ("yes",))):
+            if settings.get(key, choices[0]) not in choices:
+                raise InputError(f"--format {value}: {key} must be {' or '.join(choices)}.")
         try:
             "".encode(settings.get("encoding", "utf-8"))
         except LookupError:

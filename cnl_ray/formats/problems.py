@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cnl_ray.core.errors import InputError
 
@@ -32,7 +32,7 @@ class Problems:
         self.skipped, self.flag = 0, "--format"  # the option that messages advise
         self.warnings = Counter[str]()
         self.readings: dict[str, str] = {}  # each way in which files were read, with the first such file
-        self._listed: dict[str, list[dict[str, Any]]] = {"invalid": [], "warnings": []}
+        self._listed: dict[str, list[dict[str, object]]] = {"invalid": [], "warnings": []}
         self._untold: dict[str, list[tuple[Place, str]]] = {}  # the first of each group of like warnings
         self._repeats = Counter[str]()
 
@@ -61,12 +61,15 @@ class Problems:
             log.warning("%s: %s%s", first, message, f" ({count:,} times; first at {first}{places})" * (count > 1))
         self._untold.clear()
 
-    def to_json(self) -> dict[str, Any]:
+    def listed(self, name: str) -> list[dict[str, object]]:
+        return self._listed[name]
+
+    def to_json(self) -> dict[str, object]:
         return {"skipped": self.skipped, "warning_counts": dict(self.warnings)} | self._listed
 
     def _list(self, name: str, place: "Place", **facts: str) -> None:
         if len(self._listed[name]) < MAX_LISTED:
-            self._listed[name].append({"file": place.file, "line": place.line, "record": place.record} | facts)
+            self._listed[name].append({"file": place.file, "line": place.line, "record": place.record, **facts})
 
     def _hold(self, place: "Place", message: str) -> None:
         self._repeats[key := _PARTICULARS.sub("", message)] += 1

@@ -12,7 +12,7 @@ from cnl_ray.formats.containers.discovery import find_sources
 from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid, Problems, shown
-from cnl_ray.formats.readers import brat, columns, docbin, evidence, records, repeats, three_line, webanno
+from cnl_ray.formats.readers import brat, columns, docbin, plausibility, records, repeats, three_line, webanno
 from cnl_ray.formats.text.documents import Item, SplitAnew, attempt
 from cnl_ray.formats.writing import FORMATS, check_writable
 
@@ -24,10 +24,16 @@ _DATA_SUFFIX = re.compile(r"\.(?:json|jsonl|jsonlines|parquet|spacy|gz|tsv|csv|c
 
 
 def read(
-    path: str, format: str | None = None, *, problems: Problems | None = None, only: Callable[[str], bool] = bool
+    path: str,
+    format: str | None = None,
+    *,
+    problems: Problems | None = None,
+    only: Callable[[str], bool] = bool,
+    named: bool = False,
 ) -> Iterator[Sentence]:
     """Stream a corpus, or `only` the files with some paths. Content decides what `format` leaves open."""
-    return stream(path, format, problems or Problems(), lambda s: _labelled(s) if only(s.location.path) else ())
+    problems = problems or Problems()
+    return stream(path, format, problems, lambda s: _labelled(s) if only(s.location.path) else (), named=named)
 
 
 def stream(
@@ -40,29 +46,34 @@ def stream(
     named: bool = False,
 ) -> Iterator[Sentence]:
     """Every file's sentences. Faults are reported as they come and warnings at the end; it is a fault to find none."""
-    skipped, found, labels, spellings = problems.skipped, False, set[str](), dict[str, str]()
+    skipped, labels, spellings = problems.skipped, set[str](), dict[str, str]()
     last, number = None, 0
     try:
         for place, item in items(path, format, problems, reader):
-            try:
-                if isinstance(item, Invalid):
-                    raise item
-                for sentence in item.sentences(place, split_anew):
-                    check(sentence)
-                    for label in (entity.type for entity in sentence.entities if entity.type not in labels):
-                        labels.add(label)
-                        folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-                        if (first := spellings.setdefault(folded, label)) != label:
-                            place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though alike.")
-                    found = True
-                    last, number = place, number * (place == last) + 1
-                    yield replace(sentence, id=f"{place}#{number}") if named and not sentence.id else sentence
-            except Invalid as error:
-                place.reject(error)
+            for sentence in sentences((place, item), split_anew, check):
+                for label in (entity.type for entity in sentence.entities if entity.type not in labels):
+                    labels.add(label)
+                    folded = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+                    if (first := spellings.setdefault(folded, label)) != label:
+                        place.warn("label_spelling", f"{label!r} and {first!r} stay two labels, though alike.")
+                last, number = place, number * (place == last) + 1
+                yield replace(sentence, id=f"{place}#{number}") if named and not sentence.id else sentence
     finally:
         problems.tell()
-    if not found:
+    if last is None:
         raise no_sentences(path, problems.skipped > skipped)
+
+
+def sentences(item: Item, split_anew: SplitAnew, check: Callable[[Sentence], object] = bool) -> Iterator[Sentence]:
+    place, document = item
+    try:
+        if isinstance(document, Invalid):
+            raise document
+        for sentence in document.sentences(place, split_anew):
+            check(sentence)
+            yield sentence
+    except Invalid as error:
+        place.reject(error)
 
 
 def items(path: str, format: str | None, problems: Problems, reader: Reader) -> Iterator[Item]:
@@ -70,7 +81,7 @@ def items(path: str, format: str | None, problems: Problems, reader: Reader) -> 
 
     def each(told: Problems) -> Iterator[Item]:
         for source in find_sources(path, options, told):
-            yield from attempt(source.place, evidence.with_exclusive_ends, reader, source)
+            yield from attempt(source.place, plausibility.checked, reader, source)
 
     return repeats.merged(each(problems), each(Problems(quiet=True)))
 
@@ -85,7 +96,7 @@ def recognise(source: Source) -> Reader | None:
         return brat.read
     if docbin.recognise(source):
         return docbin.read
-    if records.structured(source) or records.table(source):
+    if records.structured(source) or records.in_text(source):
         return records.read
     if source.not_text:
         return None

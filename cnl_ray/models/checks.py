@@ -1,7 +1,7 @@
 """Checks that a model exists and is of the kind that a step needs, without loading its weights."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from huggingface_hub.errors import HfHubHTTPError
 from transformers import (
@@ -15,6 +15,7 @@ from transformers import (
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.models.generators.template_codec import mask_id
+from cnl_ray.models.library_types import TransformerConfig, TransformerTokenizer
 from cnl_ray.models.loading import load_tokenizer, pretrained
 
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
@@ -28,9 +29,10 @@ _KINDS = {
 
 
 class Described(NamedTuple):
-    config: Any
-    tokenizer: Any
+    config: TransformerConfig
+    tokenizer: TransformerTokenizer
     parameters: int  # roughly, for planning memory
+    multiplied: int  # those of them that each token passes through
 
 
 def check_model(subject: str, name: str, kind: str) -> Described:
@@ -57,5 +59,5 @@ def check_model(subject: str, name: str, kind: str) -> Described:
     if fault:
         raise InputError(f"{subject}: {fault}.")
     layers = config.num_hidden_layers * (2.3 if config.is_encoder_decoder else 1)
-    parameters = int(config.hidden_size * (config.vocab_size + 12 * layers * config.hidden_size))
-    return Described(config, tokenizer, parameters)
+    body, words = int(12 * layers * config.hidden_size**2), config.hidden_size * config.vocab_size
+    return Described(config, tokenizer, body + words, body + words * (kind in ("seq2seq", "causal")))

@@ -1,7 +1,7 @@
 """Fluency: pseudo-log-likelihood (PLL) under a masked language model."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import torch
 from transformers import AutoModelForMaskedLM
@@ -19,6 +19,8 @@ from cnl_ray.models.loading import (
 from cnl_ray.models.subwords import Subwords
 
 _HEAD_ROWS = 256  # bounds the logits, which are rows times vocabulary
+
+_Output: TypeAlias = dict[str, torch.Tensor]
 
 
 class _Copy(NamedTuple):
@@ -87,6 +89,6 @@ class Scorer:
     def _narrow_inputs(self, _module: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
         return tuple(states[self._masked][None] for states in inputs)  # [batch, length, width] -> [1, masked, width]
 
-    def _narrow_output(self, _module: torch.nn.Module, _inputs: Any, output: Any) -> Any:
+    def _narrow_output(self, _module: torch.nn.Module, _inputs: object, output: _Output) -> _Output:
         output["last_hidden_state"] = output["last_hidden_state"][self._masked][None]
         return output

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import regex
 from tokenizers import Tokenizer
+
+from cnl_ray.models.library_types import TransformerTokenizer
 
 _ATTACHES = regex.compile(r"[.,;:!?%)\]}”’。，、]+|n?['’]\p{L}{1,2}")
 _OPENS = regex.compile(r"[(\[{“‘]+")
@@ -16,20 +18,35 @@ class Encoded(NamedTuple):
     bounds: list[int]  # word i has the subwords from bounds[i] up to bounds[i + 1]
 
 
+class Vocabulary(NamedTuple):
+    """All that is needed of a tokenizer, as values that can be stored and used without transformers."""
+
+    definition: str  # as in tokenizer.json
+    special: list[int]
+    pad: int
+    unknown: int
+    prefix: list[int]
+    suffix: list[int]
+
+    @classmethod
+    def of(cls, tokenizer: TransformerTokenizer) -> "Vocabulary":
+        framed, pad = tokenizer("a", return_special_tokens_mask=True), tokenizer.pad_token_id or 0
+        ids, framing = framed["input_ids"], framed["special_tokens_mask"]
+        prefix, suffix = ids[: framing.index(0)], ids[len(ids) - framing[::-1].index(0) :]
+        unknown = pad if tokenizer.unk_token_id is None else tokenizer.unk_token_id
+        return cls(tokenizer.backend_tokenizer.to_str(), tokenizer.all_special_ids, pad, unknown, prefix, suffix)
+
+
 class Subwords:
-    def __init__(self, tokenizer: Any) -> None:
-        self._backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    def __init__(self, tokenizer: TransformerTokenizer | Vocabulary) -> None:
+        own = tokenizer if isinstance(tokenizer, Vocabulary) else Vocabulary.of(tokenizer)
+        self._backend = Tokenizer.from_str(own.definition)
         self._backend.no_truncation()
         self._backend.no_padding()
         self._backend.encode_special_tokens = True
         added = self._backend.get_added_tokens_decoder()
-        self.special = frozenset(tokenizer.all_special_ids) | {i for i, token in added.items() if token.special}
-        self.pad: int = tokenizer.pad_token_id or 0
-        self.unknown: int = self.pad if tokenizer.unk_token_id is None else tokenizer.unk_token_id
-        framed = tokenizer("a", return_special_tokens_mask=True)
-        ids, framing = framed["input_ids"], framed["special_tokens_mask"]
-        self.prefix: list[int] = ids[: framing.index(0)]
-        self.suffix: list[int] = ids[len(ids) - framing[::-1].index(0) :]
+        self.special = frozenset(own.special) | {i for i, token in added.items() if token.special}
+        self.pad, self.unknown, self.prefix, self.suffix = own.pad, own.unknown, own.prefix, own.suffix
         self.of_text = lru_cache(maxsize=1 << 17)(self._encode_text)
 
     def of_word(self, word: str) -> tuple[int, ...]:

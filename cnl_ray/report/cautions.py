@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from cnl_ray.core.verdict import LEAST_SEEDS
 from cnl_ray.report.formatting import count, percent, share
 
 _NESTING_TOLERANCE = 0.75  # of gold's nested share
@@ -17,7 +18,9 @@ def cautions(report: dict) -> Iterator[str]:
             f"The silver files were changed: the run kept {count(funnel['kept'])} and they hold "
             f"{count(silver['sentences'])}. The funnel and the examples show the run's own choice."
         )
-    if silver["sentences"]:
+    if silver["sentences"] and not silver["entities"]:
+        yield "No silver sentence has an entity."
+    elif silver["sentences"]:
         yield from _lost_labels(gold, silver)
     if errors := funnel["rejected"].get("error"):
         yield f"Candidates lost to an error: {count(errors)}. The examples show the messages."
@@ -37,17 +40,18 @@ def _lost_labels(gold: dict, silver: dict) -> Iterator[str]:
 
 
 def _weak_evidence(evaluation: dict, silver: dict) -> Iterator[str]:
-    for key, data in (("test_in_train", "training"), ("test_in_silver", "silver")):
-        if evaluation[key]:
-            yield (
-                f"Test sentences that also stand in the {data} data: {count(evaluation[key])} of "
-                f"{count(evaluation['test_sentences'])}. They flatter the scores."
-            )
-    if (near := evaluation.get("test_near_silver", 0)) > evaluation["test_in_silver"]:
-        yield f"Test sentences with a copy or a near copy in the silver data: {count(near)}. They flatter the scores."
-    if len(evaluation["seeds"]) == 1:
-        yield "The evaluation used one seed, so its intervals leave out the luck of training."
-    if evaluation["silver_sentences"] != silver["sentences"]:
+    if (left_out := evaluation["silver_left_out"]) is None:
+        if leaks := evaluation["test_in_train"] + max(evaluation["test_in_silver"], evaluation["test_near_silver"]):
+            yield f"Test sentences that were trained on flatter these scores: {count(leaks)}. Evaluate again."
+    elif left_out or evaluation["test_in_train"]:
+        yield (
+            f"Left out of the evaluation: {count(evaluation['test_in_train'])} test sentences that stand in train, and "
+            f"{count(left_out)} silver sentences that are copies or near copies of test. Give augment --test to keep "
+            "such sentences out of the silver data."
+        )
+    if len(evaluation["seeds"]) < LEAST_SEEDS:
+        yield f"A verdict needs {LEAST_SEEDS} seeds, and the evaluation used {len(evaluation['seeds'])}."
+    if evaluation["silver_sentences"] + (left_out or 0) != silver["sentences"]:
         yield (
             f"The evaluation read other silver data than this page describes: "
             f"{count(evaluation['silver_sentences'])} sentences against {count(silver['sentences'])}."

@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from cnl_ray.files import Json
 
 _HEAT_LEVELS = 5
 _MATRIX_TYPES = 10
@@ -33,7 +35,7 @@ def difference_axis(comparisons: list[dict]) -> Axis:
     return Axis(-reach, reach)
 
 
-def f1_by_type(arms: dict[str, dict]) -> list[dict[str, Any]]:
+def f1_by_type(arms: dict[str, dict]) -> list[Json]:
     """Commonest first. An arm may lack a type that only another arm predicted."""
     support = {name: scores["support"] for arm in arms.values() for name, scores in arm["types"].items()}
     rows = []
@@ -44,7 +46,7 @@ def f1_by_type(arms: dict[str, dict]) -> list[dict[str, Any]]:
     return rows
 
 
-def heat_maps(*matrices: dict[str, dict[str, int]]) -> dict[str, Any]:
+def heat_maps(*matrices: dict[str, dict[str, int]]) -> Json:
     """The types that nest most, and each matrix as rows of (count, level).
 
     A level shows the cell's share of its own matrix, on a scale that all share, so that corpora of unlike size compare.

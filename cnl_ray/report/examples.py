@@ -4,8 +4,8 @@ import json
 import random
 from collections import defaultdict
 from itertools import chain, zip_longest
-from typing import Any
 
+from cnl_ray.files import Json
 from cnl_ray.report.reasons import in_filter_order
 from cnl_ray.report.sketches import Sample
 
@@ -43,8 +43,8 @@ class Examples:
             for key, sample in theirs.items():
                 vars(self)[name][key].merge(sample)
 
-    def to_json(self) -> list[dict[str, Any]]:
-        chosen: dict[str, dict[str, Any]] = {}
+    def to_json(self) -> list[Json]:
+        chosen: dict[str, Json] = {}
         room = _MOST_CHARACTERS
         for row in self._most_wanted_first():
             example = _example(row)
@@ -67,7 +67,7 @@ class Examples:
         return wanted + [row for turn in zip_longest(*strata) for row in turn if row is not None]
 
 
-def _example(row: dict) -> dict[str, Any]:
+def _example(row: dict) -> Json:
     return {field: row.get(field) for field in _FIELDS} | {
         "strategy": row.get("strategy") or "unknown",
         "detail": _shortened(row.get("detail")),

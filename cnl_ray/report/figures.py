@@ -4,23 +4,26 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 from cnl_ray.config import FORMAT_VERSION
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.statistics import CorpusStatistics
+from cnl_ray.files import Json
 from cnl_ray.report.examples import Examples
 from cnl_ray.report.fluency import Fluency
 from cnl_ray.report.funnel import Funnel
 from cnl_ray.report.wording import Wording, pair_variety
 
+Part = TypeVar("Part")
+
 
 def build_report(
     run: dict,
     gold: Iterable[dict],
-    candidates: Iterable[Any],
-    silver: Iterable[Any],
+    candidates: Iterable[Part],
+    silver: Iterable[Part],
     read: Callable = iter,
     spread: Callable = map,
 ) -> dict:
@@ -52,7 +55,7 @@ def build_report(
         silver_wording.merge(wording)
         strategies += own
 
-    return _without_nan(
+    return _finite(
         {
             "format_version": FORMAT_VERSION,
             "run": run,
@@ -70,7 +73,7 @@ def build_report(
     )
 
 
-def _of_candidates(read: Callable, seed: int, part: tuple[int, Any]) -> tuple[Funnel, Fluency, Examples]:
+def _of_candidates(read: Callable, seed: int, part: tuple[int, object]) -> tuple[Funnel, Fluency, Examples]:
     funnel, fluency, examples = Funnel(), Fluency(), Examples(rng_for(seed, "examples", part[0]))
     for row in read(part[1]):
         funnel.add(row)
@@ -80,7 +83,7 @@ def _of_candidates(read: Callable, seed: int, part: tuple[int, Any]) -> tuple[Fu
 
 
 def _of_silver(
-    read: Callable, seed: int, gold: Wording, part: tuple[int, Any]
+    read: Callable, seed: int, gold: Wording, part: tuple[int, object]
 ) -> tuple[CorpusStatistics, Wording, Counter[str]]:
     counts, wording, strategies = CorpusStatistics(), Wording(rng_for(seed, "silver", part[0]), gold), Counter[str]()
     for row in read(part[1]):
@@ -91,10 +94,14 @@ def _of_silver(
     return counts, wording.detached(), strategies
 
 
-def _without_nan(value: Any) -> Any:
+def _finite(figures: Json) -> Json:
+    return {key: _without_nan(value) for key, value in figures.items()}
+
+
+def _without_nan(value: object) -> object:
     """A diverged training run scores NaN, which JSON cannot hold."""
     if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
+        return _finite(value)
     if isinstance(value, list | tuple):
         return [_without_nan(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from typing import Any
+
+from cnl_ray.files import Json
 
 _TICKS_PER_UNIT = 100
 _LIMIT = 50.0  # bounds the number of ticks; no language model scores near it
@@ -35,7 +36,7 @@ class Fluency:
         self._lowest_kept = min(self._lowest_kept, other._lowest_kept)
         self._highest_dropped = max(self._highest_dropped, other._highest_dropped)
 
-    def to_json(self) -> dict[str, Any] | None:
+    def to_json(self) -> Json | None:
         ticks = self._kept.keys() | self._dropped.keys()
         if not ticks:
             return None

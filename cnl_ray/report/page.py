@@ -7,10 +7,10 @@ from importlib.resources import files
 
 import jinja2
 
-from cnl_ray.report import charts, formatting, reasons, spans
+from cnl_ray.report import charts, explanation, formatting, reasons, spans
 from cnl_ray.report.cautions import cautions
 from cnl_ray.report.examples import types_in
-from cnl_ray.report.next_step import next_step
+from cnl_ray.report.next_step import next_steps
 
 _COLOURS = 8  # .c0 to .c7 in page.css; rarer types are grey, and every box also names its type
 
@@ -26,7 +26,7 @@ def render_page(report: dict) -> str:
         .render(
             report,
             cautions=list(cautions(report)),
-            next_step=next_step(report),
+            next_steps=next_steps(report),
             types=types,
             colours={name: f"c{rank}" for rank, name in enumerate(types[:_COLOURS])},
             style=style,
@@ -56,7 +56,9 @@ def _environment() -> jinja2.Environment:
         duration=formatting.duration,
         types_in=types_in,
     )
-    environment.globals.update(share=formatting.share, charts=charts, reasons=reasons, spans=spans)
+    environment.globals.update(
+        share=formatting.share, charts=charts, explanation=explanation, reasons=reasons, spans=spans
+    )
     return environment
 
 

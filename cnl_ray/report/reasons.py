@@ -7,6 +7,7 @@ REJECTED = {
     "error": "Processing this row raised an error.",
     "too_long": "The template or the sentence is longer than a model can read.",
     "no_answer": "The writer's endpoint gave no sentence for it.",
+    "filtered": "The endpoint's content filter withheld the answer.",
     "unfinished": "The model reached its length limit before it ended the sentence, or wrote nothing.",
     "malformed": "The generator's label tags do not parse.",
     "entities_changed": "An entity of the template was lost, added or altered.",

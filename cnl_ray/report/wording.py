@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import random
 from itertools import pairwise
-from typing import Any
 
 from cnl_ray.core.sentence import Sentence
+from cnl_ray.files import Json
 from cnl_ray.report.sketches import Sample, Seen
 
 _UNITS = ("words", "word_pairs", "mentions")
@@ -48,8 +48,8 @@ class Wording:
     def sampled_pairs(self) -> list[str]:
         return [pair for pairs in self._sample.items() for pair in pairs]
 
-    def to_json(self) -> dict[str, Any]:
-        figures: dict[str, Any] = {}
+    def to_json(self) -> Json:
+        figures: Json = {}
         estimated = []
         for unit, seen in self._seen.items():
             figures[f"distinct_{unit}"] = seen.distinct()
@@ -62,7 +62,7 @@ class Wording:
         return figures | {"estimated": estimated}
 
 
-def pair_variety(gold: Wording, silver: Wording) -> dict[str, Any] | None:
+def pair_variety(gold: Wording, silver: Wording) -> Json | None:
     """The share of distinct word pairs, in samples of one size because it falls as a text grows."""
     samples = {"gold": gold.sampled_pairs(), "silver": silver.sampled_pairs()}
     size = min(map(len, samples.values()))

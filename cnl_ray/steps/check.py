@@ -1,21 +1,29 @@
 """Rejects generated sentences whose labels the tagger doubts."""
 
-from typing import Any
+from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+from cnl_ray.config import Settings
 from cnl_ray.core import cnlc
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.engine.work import Map
+from cnl_ray.engine.step import Map
+from cnl_ray.run.shards import Row
 from cnl_ray.steps.drafting import set_aside_too_long
-from cnl_ray.store.shards import Row
+from cnl_ray.steps.train_tagger import TrainTagger
+
+if TYPE_CHECKING:
+    from cnl_ray.models.recognisers.recogniser import Tagging
 
 
 class Check(Map):
-    settings = ("check",)
+    def configure(self, settings: Settings) -> None:
+        self.check = settings.check
 
     def load(self) -> None:
-        from cnl_ray.models.taggers.tagger import Tagger
+        from cnl_ray.models.recognisers.recogniser import Recogniser
 
-        self.tagger = None if self.options.check.mode == "off" else Tagger(self.trained("tagger"), self.device)
+        self.tagger = None if self.check.mode == "off" else Recogniser.load(self.trained(TrainTagger), self.device)
 
     def __call__(self, rows: list[Row]) -> list[Row]:
         if (tagger := self.tagger) is None:
@@ -28,14 +36,13 @@ class Check(Map):
 
     def trusted(self, row: Row) -> set[str]:
         """The words whose labels, where they lie in an entity, need no check."""
-        return set(row["tokens"]) if self.options.check.mode != "exact" else set()
+        return set(row["tokens"]) if self.check.mode != "exact" else set()
 
-    def _objection(self, sentence: Sentence, tagging: Any, trusted: set[str]) -> str | None:
-        options = self.options.check
+    def _objection(self, sentence: Sentence, tagging: Tagging, trusted: set[str]) -> str | None:
         words = zip(sentence.tokens, cnlc.encode(sentence), tagging.labels, tagging.certainties, strict=True)
         for token, label, guess, certainty in words:
             if guess != label and (label == cnlc.OUTSIDE or token not in trusted):
                 return f"“{token}” is tagged {guess}, not {label}"
-            if label == cnlc.OUTSIDE and certainty < options.min_confidence:
+            if label == cnlc.OUTSIDE and certainty < self.check.min_confidence:
                 return f"“{token}” may be in an entity (probability {1 - certainty:.2f})"
         return None

@@ -3,42 +3,45 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from cnl_ray.core.filters import text_key
+from cnl_ray.config import Settings
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.value import samples_for
-from cnl_ray.engine.work import Map, Work
-from cnl_ray.store.profile import Profile
-from cnl_ray.store.shards import Row
+from cnl_ray.engine.step import Map, Step
+from cnl_ray.run.profile import Profile
+from cnl_ray.run.shards import Row
+from cnl_ray.steps.gold import Gold
 
 
-class _WithProfile(Work):
+class WithProfile(Step):
     @cached_property
     def profile(self) -> Profile:
-        return Profile.load(self.result("gold"))
+        return Profile.load(self.result(Gold))
 
 
-class Drafting(_WithProfile, Map):
+class Drafting(WithProfile, Map):
     def holding(self, row: Row, sentence: Sentence) -> Row:
         """The candidate with this sentence, and the few numbers that selection reads of it."""
         rarest = min((self.profile.types[entity.type], entity.type) for entity in sentence.entities)[1]
         return row | {
             "tokens": list(sentence.tokens),
             "entities": [entity._asdict() for entity in sentence.entities],
-            "key": text_key(sentence.tokens),
             "group": seed_for(sentence.depth, rarest, row["strategy"]),
             "entity_count": len(sentence.entities),
             "nested": len(sentence.nested_entities()),
         }
 
 
-class Sampler(_WithProfile):
+class Sampler(WithProfile):
     """Makes several candidates of each source."""
 
     strategy: str
 
-    def drafts(self, source: Row, samples: int, boost: float = 1.0) -> list[Row]:
-        count = samples_for(Sentence.from_row(source), samples, self.profile.types, boost)
+    def configure(self, settings: Settings) -> None:
+        self.rare_boost, self.seed = settings.selection.rare_boost, settings.seed
+
+    def drafts(self, source: Row, samples: int) -> list[Row]:
+        count = samples_for(Sentence.from_row(source), samples, self.profile.types, self.rare_boost)
         sources: Row = {"sources": [source | {"keywords": []}]}
         return [provenance(source, f"{self.strategy}-{sample}", self.strategy) | sources for sample in range(count)]
 

@@ -1,8 +1,8 @@
 """Adds `vector`."""
 
-from cnl_ray.engine.work import Map
-from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
+from cnl_ray.engine.step import Map
+from cnl_ray.run import shards
+from cnl_ray.run.shards import Row
 
 
 class Embed(Map):
@@ -15,5 +15,6 @@ class Embed(Map):
         self.embedder = Embedder(self.space.pretrained("retrieval"), self.device)
 
     def __call__(self, rows: list[Row]) -> list[Row]:
-        vectors = self.embedder.embed([row["tokens"] for row in rows])
-        return [row | {"vector": vector.tobytes()} for row, vector in zip(rows, vectors, strict=True)]
+        sentences = [row["tokens"] for row in rows]
+        vectors = self.memory.whole(lambda: [each.tobytes() for each in self.embedder.embed(sentences)], sentences)
+        return [row | {"vector": vector} for row, vector in zip(rows, vectors, strict=True)]

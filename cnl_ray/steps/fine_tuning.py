@@ -5,34 +5,36 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from cnl_ray.config import Settings
+from cnl_ray.core.eligibility import MOST_DEV_SENTENCES
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.seeding import rng_for, sample_stream
-from cnl_ray.engine.work import Training, Work
-from cnl_ray.store.shards import Row
+from cnl_ray.engine.step import Step, Training
+from cnl_ray.run.shards import Row
 
 if TYPE_CHECKING:
     from cnl_ray.models.training.loop import Course
     from cnl_ray.models.training.task import Example, Task
 
-MOST_DEV_SENTENCES = 2000
 
-
-def sample_rows(work: Work, role: str, split: str, most: int) -> list[Row]:
+def sample_rows(step: Step, seed: int, role: str, split: str, most: int) -> list[Row]:
     """The rows that a model learns from, or a seeded sample where there are more."""
-    usable = (row for row in work.rows(split) if row.get("left_out") in (None, "no_entities") and not row.get("reason"))
-    return sample_stream(usable, most, rng_for(work.options.seed, role, split))
+    usable = (row for row in step.rows(split) if row.get("left_out") in (None, "no_entities") and not row.get("reason"))
+    return sample_stream(usable, most, rng_for(seed, role, split))
 
 
 class FineTuning(Training):
+    def configure(self, settings: Settings) -> None:
+        self.precision, self.seed = settings.training.precision, settings.seed
+
     def in_epochs(self, task: Task, example: Callable[[Row, int], Example | None]) -> tuple[Course, int]:
         """`example` makes a row's example for an epoch, or None where it is too long for the model."""
         from cnl_ray.models.training.batches import length_pooled_batches
         from cnl_ray.models.training.loop import Course
 
-        (role,), seed = self.models, self.options.seed
-        own = getattr(self.options, role)
-        rows = sample_rows(self, role, "train", own.max_sentences)
-        dev = [made for row in sample_rows(self, role, "dev", MOST_DEV_SENTENCES) if (made := example(row, 0))]
+        (role,), seed, own = self.models, self.seed, self.tuning
+        rows = sample_rows(self, seed, role, "train", own.max_sentences)
+        dev = [made for row in sample_rows(self, seed, role, "dev", MOST_DEV_SENTENCES) if (made := example(row, 0))]
 
         def batches(epoch: int) -> list[list[Example]]:
             if not (examples := [made for row in rows if (made := example(row, epoch))]):

@@ -2,28 +2,34 @@
 
 import random
 
+from cnl_ray.config import Settings
 from cnl_ray.core import cnlc, markup
 from cnl_ray.core.mentions import moved_context
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.template import draw_template, fuse
 from cnl_ray.core.value import samples_for
+from cnl_ray.engine.step import Amounts, Work
+from cnl_ray.run.shards import Row
 from cnl_ray.steps.drafting import Drafting, outcome, provenance
-from cnl_ray.steps.mentions import load_mentions
-from cnl_ray.store.shards import Row
+from cnl_ray.steps.mentions import Mentions, load_mentions
 
 _MENTION_DRAWS = 10
 
 
 class Fuse(Drafting):
-    settings = (
-        *("generation.plain", "generation.fused", "generation.new_mentions"),
-        *("keywords.mask_mean", "mentions.share", "selection.rare_boost", "seed"),
-    )
+    def configure(self, settings: Settings) -> None:
+        generation = settings.generation
+        self.plain, self.fused, self.new_mentions = generation.plain, generation.fused, generation.new_mentions
+        self.mask_mean, self.mention_share = settings.keywords.mask_mean, settings.mentions.share
+        self.rare_boost, self.seed = settings.selection.rare_boost, settings.seed
+
+    def work(self, rows: float, amounts: Amounts) -> Work:
+        return Work(rows * amounts.boost * (self.plain + 2 * self.fused + self.new_mentions))
 
     def load(self) -> None:
-        if self.options.generation.new_mentions:
-            self.mentions = load_mentions(self.result("mentions"))
+        if self.new_mentions:
+            self.mentions = load_mentions(self.result(Mentions))
 
     def __call__(self, rows: list[Row]) -> list[Row]:
         return [draft for source in rows for draft in self._drafts(source, source["partners"])]
@@ -32,17 +38,16 @@ class Fuse(Drafting):
         return provenance(rejected, 0, "template") | outcome(rejected)
 
     def _drafts(self, source: Row, partners: list[Row]) -> list[Row]:
-        settings, options, drafts = self.options, self.options.generation, []
-        wanted = {"template": options.plain, "fusion": options.fused, "mention_template": options.new_mentions}
-        sentence, boost = Sentence.from_row(source), settings.selection.rare_boost
+        wanted = {"template": self.plain, "fusion": self.fused, "mention_template": self.new_mentions}
+        sentence, boost, drafts = Sentence.from_row(source), self.rare_boost, []
         counts = {name: samples_for(sentence, count, self.profile.types, boost) for name, count in wanted.items()}
         for sample, strategy in enumerate(name for name, count in counts.items() for _ in range(count)):
-            rng = rng_for(settings.seed, source["number"], sample)
+            rng = rng_for(self.seed, source["number"], sample)
             partner = partners[sample % len(partners)] if strategy == "fusion" and partners else None
             varied = self._varied(source, rng) if strategy == "mention_template" else None
             parts = [source, partner] if partner else [source]
             templates = [
-                draw_template(Sentence.from_row(part), part["keywords"], settings.keywords.mask_mean, rng)
+                draw_template(Sentence.from_row(part), part["keywords"], self.mask_mean, rng)
                 for part in ([varied] if varied else parts)
             ]
             template = markup.linearise(fuse(*templates) if partner else templates[0])
@@ -54,7 +59,7 @@ class Fuse(Drafting):
         """With other mentions, whose labels the generator has tags for."""
         sentence = Sentence.from_row(source)
         for _ in range(_MENTION_DRAWS):
-            varied = self.mentions.vary(sentence, rng, self.options.mentions.share, inner=True)
+            varied = self.mentions.vary(sentence, rng, self.mention_share, inner=True)
             if self.profile.labels.keys() >= set(cnlc.encode(varied)):
                 return varied.to_row() | {"keywords": moved_context(source["keywords"], sentence, varied)}
         return None

@@ -4,16 +4,16 @@ import itertools
 
 from cnl_ray.core.filters import text_key
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.engine.work import Source
+from cnl_ray.engine.step import Source
 from cnl_ray.files import Location
 from cnl_ray.inputs import Inputs
-from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
+from cnl_ray.run import shards
+from cnl_ray.run.shards import Row
 
 _HELD_OUT_SHARD = 1000
 
 
-class Gold(Source):
+class Gold(Source[Inputs]):
     """Train and dev."""
 
     place, inputs = "", ("gold",)
@@ -24,7 +24,7 @@ class Gold(Source):
         return _write_split(inputs, "train", folder, size) + _write_split(inputs, "dev", folder, _HELD_OUT_SHARD)
 
 
-class Test(Source):
+class Test(Source[Inputs]):
     inputs = ("test",)
 
     def __call__(self, inputs: Inputs) -> int:

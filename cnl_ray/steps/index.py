@@ -6,11 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from cnl_ray.config import Settings
 from cnl_ray.core.errors import JobError
-from cnl_ray.engine.work import Barrier
+from cnl_ray.engine.step import Barrier
 from cnl_ray.files import Location
-from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
+from cnl_ray.run import shards
+from cnl_ray.run.shards import Row
+from cnl_ray.steps.embed import Embed
+from cnl_ray.steps.keywords import Keywords
 
 INDEX, SOURCES = "vectors.faiss", "sources.arrow"
 
@@ -20,18 +23,19 @@ def vectors_of(rows: Sequence[Row]) -> np.ndarray:
 
 
 class Index(Barrier):
-    settings = ("retrieval.approximate_from",)
+    def configure(self, settings: Settings) -> None:
+        self.approximate_from = settings.retrieval.approximate_from
 
     def __call__(self) -> int:
         from cnl_ray.models.retrieval.index import build_index, save_index
 
         if next(self._blocks(), None) is None:
-            raise JobError(f"no sentence could be embedded: see `reason` and `detail` in {self.result('embed')}.")
+            raise JobError(f"no sentence could be embedded: see `reason` and `detail` in {self.result(Embed)}.")
         count = sum(len(shards.read_table(shard, ["number"])) for shard in self.shards("train"))
         with tempfile.TemporaryDirectory() as folder:
-            save_index(build_index(self._blocks, count, self.options.retrieval.approximate_from), f"{folder}/{INDEX}")
+            save_index(build_index(self._blocks, count, self.approximate_from), f"{folder}/{INDEX}")
             with pa.ipc.new_file(f"{folder}/{SOURCES}", shards.SOURCES) as writer:
-                for shard in shards.list_shards(self.result("keywords"), "train"):
+                for shard in shards.list_shards(self.result(Keywords), "train"):
                     writer.write_table(shards.read_table(shard).cast(shards.SOURCES).sort_by("number"))
             Location.parse(folder).copy_to(self.folder)
         return count

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator
 from cnl_ray.core.mentions import MentionPool, cut_out
 from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.engine.work import Source
+from cnl_ray.engine.step import Source
 from cnl_ray.files import Location
 from cnl_ray.inputs import Inputs
-from cnl_ray.store import shards
+from cnl_ray.run import shards
 
 _MOST_MENTIONS = 20_000  # of a type, from each of the corpus and the user's names
 _MENTIONS, _NAMES = "mentions", "names"
 
 
-class Mentions(Source):
+class Mentions(Source[Inputs]):
     inputs = ("names",)
 
     def __call__(self, inputs: Inputs) -> int:

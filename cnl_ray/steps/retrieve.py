@@ -5,33 +5,34 @@ import os
 import numpy as np
 import pyarrow as pa
 
-from cnl_ray.engine.graph import Step
-from cnl_ray.engine.work import Map
-from cnl_ray.steps.index import INDEX, SOURCES, vectors_of
-from cnl_ray.store import shards
-from cnl_ray.store.shards import Row
+from cnl_ray.config import Settings
+from cnl_ray.engine.step import Map
+from cnl_ray.run import shards
+from cnl_ray.run.shards import Row
+from cnl_ray.steps.index import INDEX, SOURCES, Index, vectors_of
 
 _SPARE_NEIGHBOURS = 6  # for the sentence itself and its copies
 _MOST_NEIGHBOURS = 1024
 
 
 class Retrieve(Map):
-    settings = ("retrieval.top_n", "retrieval.approximate_from")
     schema = shards.PAIRED
 
-    @classmethod
-    def gpu_share(cls, step: Step, sources: int) -> float:
-        return cls.least_gpu if sources >= step.options.retrieval.approximate_from else 0  # a large index is a model
+    def configure(self, settings: Settings) -> None:
+        self.top_n, self.approximate_from = settings.retrieval.top_n, settings.retrieval.approximate_from
+
+    def gpu_share(self, sources: int) -> float:
+        return self.least_gpu if sources >= self.approximate_from else 0  # a large index is a model
 
     def load(self) -> None:
         from cnl_ray.models.retrieval.index import load_index
 
-        folder = self.space.fetch(self.result("index"))
+        folder = self.space.fetch(self.result(Index))
         self.index = load_index(f"{folder}/{INDEX}", on_gpu=bool(os.environ.get("CUDA_VISIBLE_DEVICES")))
         self.sources = pa.ipc.open_file(pa.memory_map(f"{folder}/{SOURCES}")).read_all()
 
     def __call__(self, rows: list[Row]) -> list[Row]:
-        vectors, count, found = vectors_of(rows), self.options.retrieval.top_n, []
+        vectors, count, found = vectors_of(rows), self.top_n, []
         depth = min(count + _SPARE_NEIGHBOURS, _MOST_NEIGHBOURS)
         for row, vector, nearest in zip(rows, vectors, self.index.search(vectors, depth)[1], strict=True):
             source = self._source(row["number"])

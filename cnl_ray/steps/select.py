@@ -8,20 +8,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cnl_ray.config import Settings
+from cnl_ray.core.filters import text_key
 from cnl_ray.core.near_copies import NearCopies
 from cnl_ray.core.selection import duplicates, keep_balanced, keep_best, least_fluent
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.value import value
 from cnl_ray.engine.spread import spread
-from cnl_ray.engine.work import Barrier, Work
+from cnl_ray.engine.step import Barrier
 from cnl_ray.files import Location
-from cnl_ray.store import shards
-from cnl_ray.store.profile import Profile
-from cnl_ray.store.shards import Row
+from cnl_ray.run import shards
+from cnl_ray.run.profile import Profile
+from cnl_ray.run.shards import Row
+from cnl_ray.steps.answered import STRATEGY, Answered
+from cnl_ray.steps.drafting import WithProfile
+from cnl_ray.steps.gold import Gold, Test
 
 _REASONS = pa.array([None, "uncertain_labels", "copy_of_corpus", "near_copy", "duplicate", "low_fluency", "low_value"])
 _KEPT, _UNCERTAIN, _COPY, _NEAR_COPY, _DUPLICATE, _LOW_FLUENCY, _LOW_VALUE = range(7)
-_NUMBERS = ["key", "pll", "doubt", "group", "entity_count", "nested"]
+_NUMBERS = ["pll", "doubt", "group", "entity_count", "nested"]
 
 
 class _Verdict(NamedTuple):
@@ -30,10 +35,33 @@ class _Verdict(NamedTuple):
     outcomes: np.ndarray  # of its rows that had no reason yet
 
 
-class Candidates(Barrier):
+class Guarded(WithProfile, Barrier):
+    """Knows what no new sentence may copy. Keys come from the tokens, since a shard's may be of another release."""
+
+    def configure(self, settings: Settings) -> None:
+        self.near_copy = settings.selection.near_copy
+
+    def corpus_keys(self) -> np.ndarray:
+        """Of train, dev and test."""
+        corpus = shards.list_shards(self.result(Gold)) + shards.list_shards(self.result(Test))
+        return np.fromiter((text_key(row["tokens"]) for row in shards.rows_of(corpus, ["tokens"])), np.int64)
+
+    def held_out(self) -> NearCopies:
+        """Of dev and test."""
+        files = shards.list_shards(self.result(Gold), "dev") + shards.list_shards(self.result(Test))
+        return NearCopies(
+            (row["tokens"] for row in shards.rows_of(files * bool(self.near_copy), ["tokens"])), self.near_copy
+        )
+
+
+class Candidates(Guarded):
     """Every strategy's rows, each with the reason why it is no silver, or none."""
 
-    settings, place = ("selection",), ""
+    place = ""
+
+    def configure(self, settings: Settings) -> None:
+        super().configure(settings)
+        self.selection = settings.selection
 
     def __call__(self) -> int:
         return sum(spread(partial(_write_judged, self.folder), self._verdicts()))
@@ -42,14 +70,14 @@ class Candidates(Barrier):
         return (_with_reasons(verdict) for bundle in self._verdicts() for verdict in bundle)
 
     def _verdicts(self) -> Iterator[list[_Verdict]]:
-        self.profile, self.held_out = Profile.load(self.result("gold")), held_out(self)
+        self.guarded = self.held_out()
         bundles = [
             (strategy, name, bundle)
-            for strategy, (name, step) in enumerate(self.step.rows.items())
-            for bundle in shards.bundles(shards.list_shards(self.space.folder(step)))
+            for strategy, (name, step) in enumerate(self.taken.items())
+            for bundle in shards.bundles(shards.list_shards(step.folder_in(self.space.root)))
         ]
         # Each strategy has a bundle, which alone is no reason for tasks.
-        numbers = list((spread if len(bundles) > len(self.step.rows) else map)(self._numbers, bundles))
+        numbers = list((spread if len(bundles) > len(self.taken) else map)(self._numbers, bundles))
         tables = [table for bundle in numbers for table in bundle]
         live = pa.concat_tables(tables)
         outcomes = self._decide({name: live[name].to_numpy() for name in live.column_names})
@@ -64,13 +92,15 @@ class Candidates(Barrier):
 
     def _numbers(self, bundle: tuple[int, str, list[Location]]) -> list[pa.Table]:
         """Of the rows that are still in the running, with the `score` that ranks each within its `group`."""
-        by_value, (strategy, _, files), found = self.options.selection.by == "value", bundle, []
+        by_value, (strategy, name, files), found = self.selection.by == "value", bundle, []
         for shard in files:
             table = shards.read_columns(shard, [*_NUMBERS, "reason", "tokens", *(["entities", "sources"] * by_value)])
             table = table.filter(table["reason"].is_null())
-            rows = table.drop_columns(["key", "pll", "group"]).to_pylist()
+            rows = table.drop_columns(["pll", "group"]).to_pylist()
             columns = {column: table[column] for column in _NUMBERS} | {"score": table["pll"]}
-            columns["near"] = pa.array([bool(self.held_out.copied(row["tokens"])) for row in rows], pa.bool_())
+            columns["key"] = pa.array([text_key(row["tokens"]) for row in rows], pa.int64())
+            columns["near"] = pa.array([bool(self.guarded.copied(row["tokens"])) for row in rows], pa.bool_())
+            columns["answered"] = pa.array([name == STRATEGY] * len(table), pa.bool_())
             if by_value:  # which sees to depth and rarity itself
                 columns["score"] = pa.array([value_of(row, self.profile) for row in rows], pa.float64())
                 columns["group"] = pa.array([strategy] * len(table), pa.int64())
@@ -78,18 +108,23 @@ class Candidates(Barrier):
         return found
 
     def _decide(self, live: dict[str, np.ndarray]) -> np.ndarray:
-        options, outcomes = self.options.selection, np.full(len(live["key"]), _KEPT, dtype=np.int8)
-        uncertain = live["doubt"] > options.max_doubt  # no doubt is NaN
-        outcomes[duplicates(live["key"], np.where(uncertain, -np.inf, live["score"]))] = _DUPLICATE
+        options, outcomes = self.selection, np.full(len(live["key"]), _KEPT, dtype=np.int8)
+        answered = live["answered"].astype(bool)
+        uncertain = (live["doubt"] > options.max_doubt) & ~answered  # no doubt is NaN
+        standing = np.where(answered, np.inf, np.where(uncertain, -np.inf, live["score"]))
+        outcomes[duplicates(live["key"], standing)] = _DUPLICATE
+        if self.earlier(Answered):  # no other row of such a sentence stays, since it might contradict an answer
+            keys = [text_key(row["tokens"]) for row in shards.read_rows(self.result(Answered), columns=["tokens"])]
+            outcomes[np.isin(live["key"], keys) & ~answered] = _DUPLICATE
         outcomes[live["near"]] = _NEAR_COPY
-        outcomes[np.isin(live["key"], corpus_keys(self))] = _COPY
+        outcomes[np.isin(live["key"], self.corpus_keys())] = _COPY
         outcomes[uncertain] = _UNCERTAIN
         if options.by == "value" and options.fluency_cut:
-            left = np.flatnonzero(outcomes == _KEPT)
+            left = np.flatnonzero((outcomes == _KEPT) & ~answered & ~np.isnan(live["pll"]))
             outcomes[left[least_fluent(live["pll"][left], live["group"][left], options.fluency_cut)]] = _LOW_FLUENCY
-        left = np.flatnonzero(outcomes == _KEPT)
+        left, certain = np.flatnonzero((outcomes == _KEPT) & ~answered), np.sum((outcomes == _KEPT) & answered)
         scores, groups, entities, nested = (live[name][left] for name in ("score", "group", "entity_count", "nested"))
-        rate = options.count / max(len(left), 1) if options.count else options.keep_rate
+        rate = max(0, options.count - certain) / max(len(left), 1) if options.count else options.keep_rate
         share = self.profile.nested / self.profile.types.total()
         best = (
             keep_balanced(scores, groups, entities, nested, rate, share) if options.balance else keep_best(scores, rate)
@@ -110,19 +145,6 @@ class Silver(Barrier):
 
 def kept(table: pa.Table) -> pa.Table:
     return table.filter(table["reason"].is_null()).select(shards.SILVER.names)
-
-
-def corpus_keys(work: Work) -> np.ndarray:
-    """Of train, dev and test."""
-    corpus = shards.list_shards(work.result("gold")) + shards.list_shards(work.result("test"))
-    return np.concatenate([shards.read_table(shard, ["key"])["key"].to_numpy() for shard in corpus])
-
-
-def held_out(work: Work) -> NearCopies:
-    """Of dev and test."""
-    share = work.options.selection.near_copy
-    files = shards.list_shards(work.result("gold"), "dev") + shards.list_shards(work.result("test")) if share else []
-    return NearCopies((row["tokens"] for row in shards.rows_of(files, ["tokens"])), share)
 
 
 def value_of(row: Row, profile: Profile) -> float:

@@ -6,17 +6,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cnl_ray.core.seeding import fingerprint
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.engine.spread import spread
-from cnl_ray.engine.work import Source
+from cnl_ray.engine.step import Amounts, Source, Work
 from cnl_ray.formats import spaced
 from cnl_ray.inputs import Inputs
-from cnl_ray.store import shards
+from cnl_ray.run import shards
 
 
-class Text(Source):
+class Text(Source[Inputs]):
     inputs = ("text",)
+
+    def essence(self, inputs: Inputs) -> str:
+        """Of gold it needs only the words, by which it splits."""
+        data, words = inputs.data, sorted(inputs.profile.words.items())
+        return fingerprint(self.version, inputs.hashes["text"], data.max_words, data.shard_size, words)
+
+    def work(self, rows: float, amounts: Amounts) -> Work:
+        return Work(amounts.text)
 
     def __call__(self, inputs: Inputs) -> int:
         drafts, splitter = partial(_drafts, inputs.data.max_words), Splitter.learn(inputs.profile.words)

@@ -1,19 +1,26 @@
 """Has a language model write sentences after the gold ones. What it writes has no labels yet."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
-from typing import Any
+from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from cnl_ray.config import Settings
 from cnl_ray.core import prompts
 from cnl_ray.core.filters import has_loop, leaks_marker
 from cnl_ray.core.language import strays_into_english
-from cnl_ray.core.seeding import rng_for, seed_for
+from cnl_ray.core.seeding import seed_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.core.template import Word
+from cnl_ray.engine.step import Amounts, Work
 from cnl_ray.formats import sentence_starts, spaced
+from cnl_ray.run.shards import Row
 from cnl_ray.steps.drafting import Sampler, Sampling
-from cnl_ray.store.shards import Row
+
+if TYPE_CHECKING:
+    from cnl_ray.models.checks import Described
 
 _MOST_SHOWN = 64  # sentences of a shard, from which a prompt draws its examples
 
@@ -23,17 +30,27 @@ class Writing(Sampler):
 
     strategy = "continuation"
 
+    def configure(self, settings: Settings) -> None:
+        super().configure(settings)
+        self.writer, self.language = settings.writer, settings.language
+
     @cached_property
     def splitter(self) -> Splitter:
         return Splitter.learn(self.profile.words)
 
     def samples(self, source: Row) -> list[Row]:
-        return self.drafts(source, self.options.writer.samples, self.options.selection.rare_boost)
+        return self.drafts(source, self.writer.samples)
 
-    def prompt(self, source: Row, shard: list[Row], count: int) -> str:
-        rng = rng_for(self.options.seed, "prompt", source["number"])
-        others = list(map(Sentence.from_row, rng.sample(shard, min(len(shard), _MOST_SHOWN))))
-        return prompts.request(Sentence.from_row(source), others, count, self.profile.types, _text_of, rng)
+    def seed_of(self, source: Row, *more: object) -> int:
+        """Not by its number, which moves when an earlier sentence gets its first entity."""
+        return seed_for(self.seed, source["id"], *more)
+
+    def requests(self, sources: list[Row], counts: Iterable[int]) -> Iterator[str]:
+        sentences = list(map(Sentence.from_row, sources))
+        for place, count in enumerate(counts):
+            others = [sentences[place - back] for back in range(min(len(sentences), _MOST_SHOWN))]
+            seed = self.seed_of(sources[place], "prompt")
+            yield prompts.request(sentences[place], others, count, self.profile.types, _text_of, seed)
 
     def read(self, raw: str, finished: bool) -> Row:
         text = " ".join(raw.split())
@@ -41,7 +58,7 @@ class Writing(Sampler):
             return {"reason": "unfinished", "raw_text": raw}
         if leaks_marker(text):
             return {"reason": "leaked_marker", "raw_text": raw}
-        if strays_into_english(text, self.options.language):
+        if strays_into_english(text, self.language):
             return {"reason": "wrong_language", "raw_text": raw}
         tokens = self.splitter.split(text)
         loops = has_loop(list(map(Word, tokens)), self.splitter.by_character)
@@ -53,30 +70,39 @@ def _text_of(sentence: Sentence) -> str:
 
 
 class Write(Writing, Sampling):
-    settings = ("writer", "selection.rare_boost", "language", "seed")
     models = {"writer": "causal"}
     cost, least_gpu = 3.0, 0.5
 
-    @classmethod
-    def fault(cls, options: Any, model: Any, labels: Sequence[str]) -> str | None:
-        if options.writer.prompt == "instruct" and not model.tokenizer.chat_template:
+    def fault(self, model: Described, labels: Sequence[str]) -> str | None:
+        if self.writer.prompt == "instruct" and not model.tokenizer.chat_template:
             return "it has no chat template, which writer.prompt = instruct needs"
         return None
+
+    def work(self, rows: float, amounts: Amounts) -> Work:
+        samples = rows * self.writer.samples * amounts.boost
+        return Work(samples, passes=2 * rows, decoded=samples)
 
     def load(self) -> None:
         from cnl_ray.models.generators.writer import Writer
 
         end_of = partial(self.splitter.first_sentence_end, starts=sentence_starts)
-        self.writer = Writer(self.space.pretrained("writer"), self.options.writer, end_of, self.device)
+        self.model = Writer(self.space.pretrained("writer"), self.writer, end_of, self.device)
 
     def __call__(self, rows: list[Row]) -> list[Row]:
-        drafts = [(index, draft) for index, source in enumerate(rows) for draft in self.samples(source)]
-        seeds = [seed_for(self.options.seed, draft["id"]) for _, draft in drafts]
-        written: Sequence[tuple[str, bool]]
-        if self.writer.is_instructed:
-            asked = [self.prompt(source, rows, 1) for source in rows]
-            answers = self.writer.answer([asked[index] for index, _ in drafts], seeds)
+        drafts = [(i, sample, draft) for i, row in enumerate(rows) for sample, draft in enumerate(self.samples(row))]
+        seeds = [self.seed_of(rows[index], sample) for index, sample, _ in drafts]
+        if self.model.is_instructed:
+            asked = list(self.requests(rows, [1] * len(rows)))
+            answers = self._written(self.model.answer, [asked[index] for index, *_ in drafts], seeds)
             written = [("".join(prompts.sentences_in(text, self.profile.types)[:1]), end) for text, end in answers]
         else:  # a short sentence alone shows no genre
-            written = self.writer.write([rows[i - 1]["tokens"] + rows[i]["tokens"] for i, _ in drafts], seeds)
-        return [draft | self.read(*each) for (_, draft), each in zip(drafts, written, strict=True)]
+            passages = [rows[index - 1]["tokens"] + rows[index]["tokens"] for index, *_ in drafts]
+            written = self._written(self.model.write, passages, seeds)
+        return [draft | self.read(*each) for (*_, draft), each in zip(drafts, written, strict=True)]
+
+    def _written(self, write: Callable, starts: list, seeds: list[int]) -> list[tuple[str, bool]]:
+        """A shard is remembered whole: in bf16, a sample depends on its batch."""
+        abbreviations = sorted(word for word in self.profile.words if word.endswith("."))  # they end no sentence
+        given = [starts, seeds, abbreviations]
+        written = self.memory.whole(lambda: [each._asdict() for each in write(starts, seeds)], given)
+        return [(each["text"], each["finished"]) for each in written]

@@ -12,6 +12,34 @@ def test_copies_share_a_key_whatever_their_case_punctuation_and_splitting():
     assert text_key(["北", "京"]) != text_key(["上", "海"])
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("मोना", "मीना"),
+        ("มี", "มา"),
+        ("CD4+ T cells", "CD4- T cells"),
+        ("CD4- T cells", "CD4 T cells"),
+        ("ER- tumours", "ER tumours"),
+        ("p < 0.05", "p > 0.05"),
+        ("1.5 mg", "15 mg"),
+        ("at -5", "at 5"),
+        ("$ 5", "£ 5"),
+        ("5 %", "5"),
+        ("C#", "C"),
+    ],
+)
+def test_marks_and_signs_tell_sentences_apart(one, other):
+    assert text_key(one.split()) != text_key(other.split())
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("caf\u00e9", "cafe\u0301"), ("CD4 − T", "CD4- T"), ("`` No , '' he said", "“No,” he said"), ("１２", "12")],
+)
+def test_another_spelling_of_the_same_characters_does_not(one, other):
+    assert text_key(one.split()) == text_key(other.split())
+
+
 def test_keys_fit_a_signed_64_bit_column():
     assert all(-(2**63) <= text_key([str(number)]) < 2**63 for number in range(50))
 

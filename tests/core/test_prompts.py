@@ -1,4 +1,3 @@
-import random
 from collections import Counter
 
 import pytest
@@ -12,7 +11,7 @@ SHIP = sentence("The Lima ferry sank .", (0, 3, "VEH"), (1, 2, "GPE"))
 
 def test_a_prompt_shows_gold_and_asks_for_a_rare_type_and_for_nesting():
     types = Counter(PER=1000, GPE=1000, VEH=1)
-    text = request(ANN, [ANN, SHIP], 6, types, lambda each: " ".join(each.tokens), random.Random(0))
+    text = request(ANN, [ANN, SHIP], 6, types, lambda each: " ".join(each.tokens), 0)
     assert 'Ann left {early} .\nEntities: "Ann" (PER)' in text
     assert "Write 6 new sentences" in text
     assert "of the type VEH" in text

@@ -3,10 +3,11 @@ import re
 from collections import Counter
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cnl_ray import formats
+from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.splitting import Splitter
 from cnl_ray.formats import sentence_starts
 from tests.core.sentences import quick
@@ -48,6 +49,34 @@ def test_splitting_loses_nothing_and_makes_no_empty_token(text):
     tokens = learn(ENGLISH + " l' 北").split(text)
     assert all(tokens)
     assert "".join(tokens) == "".join(text.split())
+
+
+def stored(splitter):
+    return Splitter.from_json(json.loads(json.dumps(splitter.to_json())))
+
+
+PIECES = ["a", "Mr", "l'", "'s", "n't", ".", "-", "/", "(", "1", "北", "京", "ー", "-bound", "AT"]
+WORDS = st.lists(st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join), max_size=12)
+
+
+@settings(max_examples=500, deadline=None, derandomize=True, database=None)
+@given(WORDS, st.data())
+def test_a_stored_splitter_splits_as_the_learnt_one(words, data):
+    learnt = Splitter.learn(Counter(words))
+    text = "".join(data.draw(st.lists(st.sampled_from([*words, *PIECES, " "]), max_size=8)))
+    sentence = Sentence([text, "."], spaces=(False, False))
+    assert stored(learnt).split(text) == learnt.split(text)
+    assert stored(learnt).split_anew(sentence) == learnt.split_anew(sentence)
+    assert stored(learnt).to_json() == learnt.to_json()
+
+
+def test_a_stored_splitter_holds_no_word_and_digests_only_of_exceptions():
+    corpus = "Mrs. Kask met Tamm , of Kask&Tamm & Sons , & 北京 . . ."
+    kept = learn(corpus).to_json()
+    assert not any(word in json.dumps(kept, ensure_ascii=False) for word in ("Mrs", "Kask", "Tamm", "Sons", "北"))
+    assert len(kept["known"]) == 3
+    assert set(kept["known"]).isdisjoint(learn(corpus + " Riga").to_json()["known"])
+    assert stored(learn(corpus)).split("Mrs. Ilves, Kask&Tamm.") == ["Mrs.", "Ilves", ",", "Kask&Tamm", "."]
 
 
 def detokenise(tokens):
@@ -111,3 +140,15 @@ def test_running_text_is_split_anew_like_the_corpus_and_tokens_are_not(tmp_path)
     assert tokens.tokens == ("北", "京")
     for name, alone in (("text.txt", text), ("tokens.jsonl", tokens)):  # as the job reads them
         assert list(formats.map_text(list, str(tmp_path / name), None, formats.Problems(), map, anew)) == [[alone]]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "expected"),
+    [
+        ("an IL-2 -induced DNA-binding T-cell .", "NF-AT -binding , DNA-binding , long-lived TGF-beta ."),
+        ("an IL-2-induced T-cell .", "NF-AT-binding , DNA-binding , long-lived TGF-beta ."),
+    ],
+)
+def test_running_text_parts_a_suffix_from_a_name_where_the_corpus_does(corpus, expected):
+    text = Sentence(["NF-AT-binding, DNA-binding, long-lived TGF-beta", "."], spaces=(False, False))
+    assert list(stored(learn(corpus)).split_anew(text).tokens) == expected.split()

@@ -12,10 +12,11 @@ from cnl_ray.config import PRESETS, resolve
 from cnl_ray.doctor import examination
 from cnl_ray.doctor.stand_ins import SHAPES
 from cnl_ray.doctor.works import WORKS, Ready
-from cnl_ray.engine.gpus import fault_computing
+from cnl_ray.engine.gpus import fault_computing, fault_on
 from cnl_ray.models.loading import ONLY_FLOAT32
 
 
+@pytest.mark.slow
 def test_every_check_passes_here_without_a_network(tmp_path):
     command, environment = [sys.executable, "-m", "cnl_ray", "doctor", "--json"], os.environ | {"HF_HUB_OFFLINE": "1"}
     environment.pop("RAY_ADDRESS", None)
@@ -51,3 +52,15 @@ def test_a_gpu_that_is_counted_but_cannot_compute_is_found(monkeypatch):
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
     monkeypatch.setattr(torch, "ones", too_old)
     assert fault_computing() == "The NVIDIA driver on your system is too old"
+
+
+def test_a_device_is_tried_in_the_type_that_the_job_takes(monkeypatch):
+    attend = torch.nn.functional.scaled_dot_product_attention
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": True})
+    assert fault_on("cpu") is None
+    monkeypatch.setattr(
+        torch.nn.functional,
+        "scaled_dot_product_attention",
+        lambda *given: attend(*given) * (given[0].dtype == torch.float32),
+    )
+    assert fault_on("cpu") == "it gives wrong numbers in bfloat16"

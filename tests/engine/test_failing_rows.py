@@ -7,7 +7,7 @@ from cnl_ray.engine.resources import Planner
 from cnl_ray.engine.stream import stream
 from cnl_ray.engine.worker import Worker
 from cnl_ray.files import Location
-from cnl_ray.store import shards
+from cnl_ray.run import shards
 from tests.runs import opened
 
 SHARD = "train-00000.parquet"

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from cnl_ray.config import resolve
 from cnl_ray.core.errors import InputError
-from cnl_ray.engine.graph import batches
+from cnl_ray.engine.graph import pooled
 from cnl_ray.engine.resources import Node, Planner, Workers, largest_pool, zero_stage
-from cnl_ray.engine.work import Map
 from cnl_ray.recipe import recipe
 from tests.core.sentences import quick
 
@@ -27,8 +26,7 @@ def settings(**changes):
 
 def by_batch(nodes, settings, sizes, sources=200):
     planner = Planner(settings.resources, settings.training, sizes, nodes, sources)
-    working = [batch for batch in batches(recipe(settings)) if batch[0].trains or issubclass(batch[0].work, Map)]
-    return [planner.pools(nodes, batch) for batch in working]
+    return [planner.pools(nodes, batch) for batch in pooled(recipe(settings))]
 
 
 def plan(*arguments):
@@ -64,22 +62,27 @@ def test_two_cores_fuse_each_stream_and_share_short_trainings():
 
 @pytest.mark.parametrize(("memory", "sources"), [(16e9, 5000), (3e9, 200)])
 def test_two_cores_train_in_turn_on_a_large_corpus_or_with_little_memory(memory, sources):
-    planned = plan([Node(2, 0, memory)], settings(preset="cpu"), SMALL, sources)
+    planned = plan([Node(2, 0, memory)], settings(preset="cpu", voter__count=2), SMALL, sources)
     assert (planned["train tagger"], planned["train voters"]) == (Workers(1, 2, 0), Workers(2, 1, 0))
 
 
 @pytest.mark.parametrize("cores", [2, 3])
 def test_voters_as_large_as_the_tagger_do_not_queue_on_one_core(cores):
-    planned = plan([Node(cores, 0, 16e9)], settings(preset="cpu"), SMALL | {"voter": SMALL["tagger"]})
+    planned = plan([Node(cores, 0, 16e9)], settings(preset="cpu", voter__count=2), SMALL | {"voter": SMALL["tagger"]})
     assert (planned["train tagger"], planned["train voters"]) == (Workers(1, cores, 0), Workers(2, 1, 0))
 
 
+def test_by_default_the_tagger_and_its_voter_train_at_once_on_two_cores():
+    planned = plan([Node(2, 0, 16e9)], settings(preset="cpu"), SMALL | {"voter": SMALL["tagger"]})
+    assert planned["train tagger"] == planned["train voters"] == Workers(1, 1, 0)
+
+
 def test_the_tagger_leaves_room_for_the_voters_where_that_costs_it_little():
-    planned = plan([LAPTOP], settings(preset="cpu"), SMALL)
+    planned = plan([LAPTOP], settings(preset="cpu", voter__count=2), SMALL)
     assert (planned["train tagger"], planned["train voters"]) == (Workers(1, 6, 0), Workers(2, 1, 0))
     assert planned["train generator"] == plan([LAPTOP], settings(), SMALL)["train tagger"] == Workers(1, 8, 0)
-    assert plan([Node(8, 0, 3.5e9)], settings(preset="cpu"), SMALL)["train tagger"] == Workers(1, 8, 0)
-    assert plan([Node(16, 4, 99e9)], settings(preset="cpu"), SMALL)["train tagger"] == Workers(4, 1, 1)
+    assert plan([Node(8, 0, 3.5e9)], settings(preset="cpu", voter__count=2), SMALL)["train tagger"] == Workers(1, 8, 0)
+    assert plan([Node(16, 4, 99e9)], settings(preset="cpu", voter__count=2), SMALL)["train tagger"] == Workers(4, 1, 1)
 
 
 def test_a_large_cluster_has_a_pool_for_each_step_and_the_slowest_has_most():
@@ -108,9 +111,32 @@ def test_small_models_share_every_gpu(nodes, gpus):
     assert plan(nodes, settings(), SMALL)["train tagger"] == Workers(min(gpus, 4), 1, 1)  # two sentences each
 
 
-@pytest.mark.parametrize(("sources", "workers"), [(200, 1), (400, 3), (10**6, 8)])
-def test_a_batch_grows_over_one_node_as_far_as_enough_steps_are_left(sources, workers):
-    assert plan([EIGHT_GPUS] * 4, settings(preset="gpu"), LARGE, sources)["train tagger"] == Workers(workers, 1, 1)
+@pytest.mark.parametrize(("sources", "rank", "workers"), [(200, 16, 1), (400, 16, 3), (10**6, 16, 32), (10**6, 0, 8)])
+def test_a_batch_grows_as_far_as_enough_steps_are_left_and_over_nodes_only_with_adapters(sources, rank, workers):
+    own = settings(preset="gpu", tagger__epochs=30, tagger__adapter_rank=rank)
+    assert plan([EIGHT_GPUS] * 4, own, LARGE, sources)["train tagger"] == Workers(workers, 1, 1)
+
+
+def test_both_trainings_of_gpu_fill_the_shipped_cluster():
+    nodes, own = [Node(0, 0, 16e9), *[Node(6, 1, 24e9)] * 4], settings(preset="gpu", resources__gpus=4)
+    planned = plan(nodes, own, LARGE | {"voter": LARGE["tagger"]}, 1300)
+    assert planned["train tagger"] == planned["train generator"] == Workers(4, 1, 1)
+    assert plan(nodes, own.changed({"tagger.grow_batch": False}), LARGE, 1300)["train tagger"] == Workers(1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "sources", "rank", "workers"),
+    [
+        ([LAPTOP] * 2, 5000, 16, (2, 8)),
+        ([LAPTOP] * 9, 5000, 16, (4, 8)),  # two sentences each
+        ([LAPTOP] * 2, 200, 16, (1, 8)),
+        ([LAPTOP] * 2, 5000, 0, (1, 8)),
+        ([LAPTOP, Node(2, 0, 8e9)], 5000, 16, (1, 8)),
+        ([Node(64, 0, 256e9)], 5000, 16, (1, 16)),
+    ],
+)
+def test_adapters_train_on_further_cpu_nodes_where_that_gains(nodes, sources, rank, workers):
+    assert plan(nodes, settings(tagger__adapter_rank=rank), SMALL, sources)["train tagger"] == Workers(*workers, 0)
 
 
 def test_a_step_without_a_model_reserves_no_gpu():

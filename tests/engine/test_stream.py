@@ -11,7 +11,7 @@ from cnl_ray.engine import stream as streaming
 from cnl_ray.engine.resources import Planner, Pool, Workers
 from cnl_ray.engine.stream import stream
 from cnl_ray.files import Location
-from cnl_ray.store import shards
+from cnl_ray.run import shards
 from tests.runs import contents, opened
 
 NAMES = ("retrieve", "fuse", "generate", "check", "score")
@@ -48,6 +48,7 @@ def test_a_failure_at_the_start_reaches_the_driver_with_its_cause(run):
         in_two_pools(run)
 
 
+@pytest.mark.slow
 def test_a_stream_that_is_planned_again_before_its_first_shard_writes_the_same_rows(run, finished, monkeypatch):
     changes = iter([False])
     monkeypatch.setattr(streaming, "_still_fit", lambda *_: next(changes, True))

@@ -9,9 +9,9 @@ import pytest
 from cnl_ray import formats
 from cnl_ray.cli import main
 from cnl_ray.files import Location
+from cnl_ray.run import shards
+from cnl_ray.run.profile import Profile
 from cnl_ray.steps.text import _drafts
-from cnl_ray.store import shards
-from cnl_ray.store.profile import Profile
 
 STORED = Path(__file__).resolve().parents[1] / "fixtures" / "version-1" / "cpu"
 
@@ -57,4 +57,4 @@ def test_suggestions_keep_their_spacing_and_offer_every_type(stored, capsys):
 def test_the_advised_command_names_the_run_where_it_now_lies(stored, capsys):
     shutil.rmtree(stored / "work" / "text-label")
     assert main(["suggest", str(stored), "--count", "1", "--out", "next.jsonl"]) == 2
-    assert f"--config '{stored}/config.toml' --out '{stored}'" in capsys.readouterr().err
+    assert f"--config '{stored}/config.toml'" in capsys.readouterr().err

@@ -28,7 +28,7 @@ def before_generation(unbroken, tmp_path):
 
 def kill_driver(sandbox, job, is_under_way):
     driver = job.process
-    wait_until(is_under_way, job=job, pause=0.01)
+    wait_until(is_under_way, job=job, pause=0.002)
     driver.kill()
     # Ray's two agents write nothing, and take a minute to see that their node is gone.
     wait_until(lambda: len(sandbox.processes()) == len(sandbox.processes("Agent")), 90)

@@ -11,13 +11,13 @@ from cnl_ray.config import resolve
 from cnl_ray.engine.connection import connected
 from cnl_ray.engine.graph import Graph
 from cnl_ray.engine.resources import Planner
+from cnl_ray.engine.step import Pieces
 from cnl_ray.engine.stream import stream
-from cnl_ray.engine.work import SmallTrainings
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Location
 
 
-class Visit(SmallTrainings):
+class Visit(Pieces):
     def __call__(self, folder):
         Path(folder, ray.get_runtime_context().get_node_id()).touch()
         time.sleep(1 if len(list(Path(folder).iterdir())) == 1 else 0)

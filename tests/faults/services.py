@@ -1,6 +1,7 @@
 """Ray nodes and an S3 server, inside a sandbox."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -55,6 +56,19 @@ class Nodes:
         node = self.sandbox.start(*command, PYTHONUNBUFFERED="1")
         wait_until(lambda: "Ray runtime started" in node.output(), 120, node)
         return node
+
+
+class Traffic:
+    """What Ray Train's workers send each other, by the kernel's count for each of their sockets."""
+
+    def __init__(self, sandbox):
+        self._watcher = sandbox.start("bash", "-c", "while sleep 0.5; do ss -tinpHO | grep RayTrainW; done")
+
+    def total_bytes(self):
+        kill_all(self._watcher.family())
+        found = re.findall(r"(\S+) +(\S+) +users:.*?bytes_sent:(\d+)", self._watcher.output())
+        sent = {(here, there): int(count) for here, there, count in found}  # the last count of each
+        return sum(count for (here, there), count in sent.items() if (there, here) in sent)
 
 
 class S3:

@@ -8,7 +8,7 @@ import torch
 
 from tests.faults.jobs import augment, before_generation, job_arguments
 from tests.faults.sandbox import kill_all, wait_until
-from tests.faults.services import S3, SECRET, Nodes
+from tests.faults.services import S3, SECRET, Nodes, Traffic
 from tests.runs import assert_whole, contents, copy_run, manifest
 from tests.tiny import EXAMPLE
 
@@ -33,10 +33,13 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
         assert "Give --out a URI" in refused.output()
     assert not list(disk.iterdir())
 
-    changes = {"data__train": s3.uri("train.jsonl"), "resources__train_workers": 2, "data__shard_size": 3}
-    changes |= {"tagger__epochs": 6, "generator__epochs": 6, "tagger__grow_batch": True, "resources__actors": None}
-    job = nodes.submit(*job_arguments(models, s3.uri("run"), **changes))
+    changes = {"data__train": s3.uri("train.jsonl"), "data__shard_size": 3, "resources__actors": None}
+    changes |= {"tagger__adapter_rank": 8, "tagger__grow_batch": True, "generator__epochs": 6}
+    changes |= {"tagger__epochs": 22, "tagger__batch_size": 2}  # steps enough for the planner to take both nodes
+    changes |= {"tagger__head_learning_rate": 1e-2}
+    traffic, job = Traffic(sandbox), nodes.submit(*job_arguments(models, s3.uri("run"), **changes))
     s3.wait_for_files("run/work/score", 4, job)
+    moved = traffic.total_bytes()
     assert actors_of(nodes.head)
     assert actors_of(second)
     kill_all(second.family())
@@ -45,8 +48,14 @@ def test_two_nodes_work_through_s3_and_one_is_lost(sandbox, models, tmp_path):
     run = tmp_path / "run"
     s3.copy(s3.uri("run"), run)
     assert_whole(run)
-    assert sorted(manifest(run, "generator")["training"]["nodes"]) == ["127.0.0.2", "127.0.0.3"]
-    assert [manifest(run, role)["training"]["batch_size"] for role in ("tagger", "generator")] == [16, 8]
+    tagger, generator = (manifest(run, role)["training"] for role in ("tagger", "generator"))
+    assert (sorted(tagger["nodes"]), len(generator["nodes"])) == (["127.0.0.2", "127.0.0.3"], 1)
+    assert (tagger["batch_size"], generator["batch_size"]) == (4, 8)
+    a_step = moved / (len(tagger["dev_scores"]) * tagger["sentences"] / tagger["batch_size"])
+    adapters = 4 * 8 * 2 * (4 * (32 + 32) + 2 * (32 + 64))  # bytes, rank, layers, and the sides of their matrices
+    weights = (models / "roberta" / "model.safetensors").stat().st_size
+    print(f"a step moves {a_step:.0f} bytes; the adapters have {adapters}, and all weights {weights}")
+    assert 2 * adapters < a_step < 6 * adapters < weights  # gradients go both ways, and new weights one
     assert [name for name, data in contents(run).items() if SECRET.encode() in data] == []
 
     text = tmp_path / "text.txt"
@@ -107,8 +116,9 @@ def test_an_autoscaling_cluster_grows_from_no_workers_and_keeps_what_the_job_ask
     sandbox.environment |= {"RAY_FAKE_CLUSTER": "1", "AUTOSCALER_UPDATE_INTERVAL_S": "1"}
     nodes = Nodes(sandbox, "--num-cpus=0", f"--autoscaling-config={tmp_path}/cluster.json")
     printed = nodes.submit("python", "tests/faults/autoscaled_job.py", "15").succeed()
-    counts = dict(re.findall(r"(CPUs|\w+ nodes kept): (\d+)", printed))
-    assert counts == {"CPUs": "1", "GPU nodes kept": "2", "other nodes kept": "0"}, printed
+    counts = dict(re.findall(r"(groups unplaced|CPUs|\w+ nodes kept|GPUs free): (\d+)", printed))
+    kept = {"GPU nodes kept": "2", "other nodes kept": "0"}
+    assert counts == {"groups unplaced": "0", "CPUs": "1", **kept, "GPUs free": "2"}, printed
 
 
 def test_a_status_file_on_s3_can_be_read_while_it_is_rewritten(sandbox):

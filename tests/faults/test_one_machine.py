@@ -35,22 +35,26 @@ def test_a_local_run_keeps_to_the_machine_and_out_of_the_home_folder(unbroken):
     assert sandbox.attempts_to_leave() > 0
 
 
-def test_the_driver_is_killed_in_a_training_a_stream_and_a_barrier(sandbox, models, unbroken, tmp_path):
+def test_the_driver_is_killed_in_each_kind_of_step(sandbox, models, unbroken, tmp_path):
     run = tmp_path / "run"
     moments = {
+        "gold": lambda: shards_in(run / "gold"),
         "tagger": lambda: has_checkpoint(run, "tagger"),
+        "embed": lambda: shards_in(run / "work/embed"),
+        "generator": lambda: has_checkpoint(run, "generator"),
+        "index": lambda: (run / "manifests/index.json").exists(),
         "score": lambda: len(shards_in(run / "work/score")) > 2,
         "silver": lambda: shards_in(run / "silver"),
     }
     written = {}
     for step, is_under_way in moments.items():
         kill_driver(sandbox, augment(sandbox, models, run), is_under_way)
-        # The last takes milliseconds, so there the signal may come just too late.
-        assert step == "silver" or not manifest(run, step)["done"]
+        # The first and the last take milliseconds, so there the signal may come just too late.
+        assert step in ("gold", "silver") or not manifest(run, step)["done"]
         written = shard_times(run) | written
     augment(sandbox, models, run).succeed()
     assert {shard: shard.stat().st_mtime_ns for shard in written} == written
-    assert manifest(run, "tagger")["training"]["resumed_at"]
+    assert all(manifest(run, role)["training"]["resumed_at"] for role in ("tagger", "generator"))
     assert_same(run, unbroken)
 
 

@@ -87,3 +87,23 @@ def test_a_warning_that_repeats_is_shown_once(tmp_path, capsys):
     twice, empty = capsys.readouterr().err.splitlines()
     assert twice.endswith(f"listed twice; it counts once. (50 times; first at {path}:1, {path}:2, {path}:3)")
     assert empty == f"warning: {path}:51: empty tokens are dropped, and the offsets moved to match."
+
+
+@pytest.mark.parametrize(
+    ("corpus", "forecast"),
+    [
+        ([sentence("in Riga", (1, 2, f"T{n}")) for n in range(1300)], "1,300 entity types, and the limit is 1,000"),
+        (CORPUS[1:2], "refuse this as --train: no sentence is usable"),
+        ([sentence(f"in {name}", (1, 2, "LOC"), doc_id="d") for name in "AB"], "without --dev: its sources are one"),
+        (
+            [sentence(f"in R{n}", (1, 2, "LOC")) for n in range(200)],
+            "about 20 of them become the dev set, which leaves",
+        ),
+    ],
+)
+def test_check_says_what_augment_will_do(corpus, forecast, tmp_path, capsys):
+    path = save(tmp_path / "a.jsonl", [s.to_row() for s in corpus])
+    assert main(["check", path]) == 0
+    assert forecast in capsys.readouterr().out.splitlines()[-1]
+    assert main(["check", path, "--as", "unlabelled"]) == 0
+    assert "augment" not in capsys.readouterr().out.replace(path, "")

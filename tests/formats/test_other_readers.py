@@ -10,7 +10,7 @@ import pytest
 from cnl_ray import formats
 from cnl_ray.cli import main
 from cnl_ray.core.sentence import Sentence
-from tests.formats.corpus import CORPUS, export, labelled, quoted, read, save
+from tests.formats.corpus import CORPUS, export, labelled, quoted, read, save, sentence
 
 
 def test_spacy_debug_data_accepts_the_docbin_for_spancat(tmp_path, capsys):
@@ -82,7 +82,18 @@ def test_datasets_loads_the_folder_with_its_splits_and_card(tmp_path):
     assert splits == {"train": CORPUS[1::-1], "validation": CORPUS[2:], "test": CORPUS}
     card = hub.DatasetCard.load(tmp_path / "out" / "README.md")
     assert card.data.task_categories == ["token-classification"]
-    assert "| validation | 1 | 2 | 2 LOC, 1 PER |" in card.text
+    assert "| `validation` | 1 | 2 | 2 `LOC`, 1 `PER` |" in card.text
+
+
+@pytest.mark.parametrize("text", ["<img src=x>", "A|B", "A\\|B", "`a` *b*", "[a](b)", "a: #b", "&amp;", "no"])
+def test_a_users_text_stays_text_in_the_card(text, tmp_path):
+    markdown, yaml = pytest.importorskip("markdown_it"), pytest.importorskip("yaml")
+    formats.write({text: [sentence("Riga", (0, 1, text))]}, str(tmp_path / text), "datasets")
+    _, settings, body = (tmp_path / text / "README.md").read_text(encoding="utf-8").split("---\n", 2)
+    assert yaml.safe_load(settings)["configs"][0]["data_files"] == [{"split": text, "path": f"{text}.parquet"}]
+    parts = [part for block in markdown.MarkdownIt().enable("table").parse(body) for part in block.children or ()]
+    assert {part.type for part in parts} == {"text", "code_inline"}
+    assert [part.content for part in parts].count(text) == 3  # the title, the split and the label
 
 
 def test_gliner_makes_the_same_entities_its_targets(tmp_path):

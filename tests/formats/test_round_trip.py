@@ -1,3 +1,4 @@
+import re
 import tempfile
 from pathlib import Path
 
@@ -121,3 +122,26 @@ def test_a_brat_text_that_was_edited_is_tokenised_anew(tmp_path):
         file.write("One more.\n")
     back, warnings = read(folder)
     assert (back[1].tokens, quoted(back), warnings) == (("One", "more", "."), quoted(CORPUS[:1]), {"changed_text": 1})
+
+
+ALIKE = ["माल", "मील", "地名", "人名", "A+B", "A|B", "A B", "A_B", "A|B-c", "A#B-c", "A_B-c", '<A&"B>']
+
+
+@pytest.mark.parametrize("format", formats.FORMATS)
+@pytest.mark.parametrize("labels", [ALIKE, ALIKE[::-1]])
+def test_labels_stay_apart(format, labels, tmp_path):
+    corpus = [sentence("in Riga", (1, 2, label)) for label in labels * 2]
+    back = [s.entities[0].type for s in read(export(corpus, tmp_path, format))[0]]
+    assert len(set(back)) == len(labels) and back == back[: len(labels)] * 2
+    assert back == labels * 2 or format in ("bio", "iob1", "bioes", "germeval", "three-line")
+
+
+def test_brat_gets_types_that_it_accepts_and_a_reviewer_may_use_any_of_them(tmp_path):
+    for _ in range(2):
+        formats.write([sentence("in Riga")], str(tmp_path / "out"), "brat", types_to_offer=ALIKE, overwrite=True)
+    types = (tmp_path / "out/annotation.conf").read_text().split("\n\n")[0].splitlines()[1:]
+    assert len(types) == len(ALIKE) and all(re.fullmatch("[a-zA-Z0-9_-]+", name) for name in types)
+    assert " | माल\n" in (tmp_path / "out/visual.conf").read_text(encoding="utf-8")
+    lines = (f"T{number}\t{name} 3 7\tRiga\n" for number, name in enumerate(types, 1))
+    (tmp_path / "out/sentences-00001.ann").write_text("".join(lines))
+    assert quoted(read(tmp_path / "out")[0]) == [("Riga", label) for label in sorted(ALIKE)]

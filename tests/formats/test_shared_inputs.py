@@ -19,7 +19,8 @@ def squeezed(text):
     return "".join(text.split())
 
 
-CASES = {f"{folder}/{name}": want for folder in ("inputs", "dialects") for name, want in expected(folder).items()}
+FOLDERS = ("inputs", "dialects", "plausible")
+CASES = {f"{folder}/{name}": want for folder in FOLDERS for name, want in expected(folder).items()}
 
 
 @pytest.mark.parametrize("name", CASES)

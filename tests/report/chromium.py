@@ -11,12 +11,13 @@ _FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --disable-dev-shm-usage"
 )
+_ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 def start(profile):
     options = webdriver.ChromeOptions()
     options.binary_location = BROWSER
-    for flag in [*_FLAGS.split(), f"--user-data-dir={profile}", "--host-resolver-rules=MAP * ~NOTFOUND"]:
+    for flag in [*_FLAGS.split(), f"--user-data-dir={profile}", _ONLY_LOOPBACK]:
         options.add_argument(flag)
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # it does not start as root otherwise

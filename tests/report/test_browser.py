@@ -1,5 +1,7 @@
 """The page in a real browser."""
 
+from collections import defaultdict
+
 import pytest
 from selenium.webdriver.support.select import Select
 
@@ -48,13 +50,12 @@ def test_filters_narrow_the_examples(browser, show):
     browser.find_element("id", "more").click()
     assert len(visible_examples(browser)) == 24
 
-    choose(browser, outcome="loop", strategy="template", type="ORG")
-    expected = [
-        example["id"]
-        for example in report["examples"]
-        if (example["reason"], example["strategy"]) == ("loop", "template")
-        and any(entity["type"] == "ORG" for entity in example["entities"])
-    ]
+    by_reason = defaultdict(list)  # which reasons the made-up rows have changes with every new one
+    for example in report["examples"]:
+        if example["strategy"] == "template" and any(entity["type"] == "ORG" for entity in example["entities"] or ()):
+            by_reason[example["reason"]].append(example["id"])
+    reason, expected = min(by_reason.items(), key=lambda pair: len(pair[1]))
+    choose(browser, outcome=reason, strategy="template", type="ORG")
     assert 0 < len(expected) < 4
     assert [text.splitlines()[0].split()[-1] for text in visible_examples(browser)] == expected
     assert not browser.find_element("id", "more").is_displayed()

@@ -74,6 +74,19 @@ def test_a_run_without_silver(rows):
     assert not re.search(r"\b(None|nan)\b", text)
 
 
+def test_silver_may_have_sentences_without_entities():
+    bare = sentence("It rained")
+    rows = [candidate(0, ANN), candidate(1, strategy="unlabelled", tokens=bare["tokens"], entities=[], doubt=0.1)]
+    rows += [rows[1] | {"id": "c2", "reason": "low_value"}, rows[1] | {"id": "c3", "reason": "too_long", "doubt": None}]
+    report = build_report(RUN, [ANN], rows, [ANN, bare])
+    assert report["pass_rates"]["depth"]["0"] == {"candidates": 2, "kept": 1, "rejected": {"low_value": 1}}
+    assert "Sentences without entities 0 (0%) 1 (50%)" in text_of(report) and "Result It rained" in text_of(report)
+    assert list(cautions(report)) == []
+    only = text_of(build_report(RUN, [EMBASSY], rows[1:], [bare]))
+    assert "No silver sentence has an entity." in only and "Mentions 2 0 –" in only
+    assert not re.search(r"\b(None|nan)\b", only)
+
+
 def test_an_unknown_reason_shows():
     text = text_of(build_report(RUN, [ANN], [candidate(0, ANN, reason="off_topic")], []))
     assert "off_topic Rejected by another filter. −1 100%" in text
@@ -107,16 +120,15 @@ def test_a_sound_run_has_no_cautions():
 
 def test_cautions():
     report = build_report(RUN | {"skipped_records": 3}, [EMBASSY, ANN], [candidate(0, reason="error")], [ANN])
-    report["evaluation"] = evaluation(["PER"], test_in_train=4, test_in_silver=2, seeds=[0], silver_sentences=9)
+    report["evaluation"] = evaluation(["PER"], test_in_train=4, silver_left_out=2, seeds=[0], silver_sentences=9)
     expected = [
         "kept 0 and they hold 1",
         "0% of entities are nested, against 67%",
         "silver lacks: FAC, GPE.",
         "lost to an error: 1",
         "skipped as invalid: 3",
-        "training data: 4 of 60",
-        "silver data: 2 of 60",
-        "one seed",
+        "4 test sentences that stand in train, and 2 silver sentences",
+        "needs 3 seeds, and the evaluation used 1",
         "9 sentences against 1",
     ]
     for part, caution in zip(expected, cautions(report), strict=True):
@@ -186,15 +198,18 @@ def test_numbers_round_without_misleading():
     [
         (None, {}, "cnl-ray evaluate 'my run' --test TEST_FILE"),
         (
-            evaluation(["PER"], seeds=[0]),
+            evaluation(["PER"], seeds=[0], settings={"evaluation.steps": 400}),
             {"has_test": True},
             "cnl-ray evaluate 'my run' --set evaluation.steps=400 --seeds 3",
         ),
+        (evaluation(["PER"]), {}, "cnl-ray train 'my run' --out MODEL"),
         (evaluation(["PER"]), {}, "cnl-ray predict 'my run' TEXT_FILE"),
+        (evaluation(["PER"], "hurts"), {}, "cnl-ray review 'my run'"),
+        (evaluation(["PER"], "hurts"), {}, "cnl-ray augment --config 'my run/config.toml' --related CORPUS"),
         (evaluation(["PER"], "hurts"), {}, "cnl-ray augment --config 'my run/config.toml' --unlabelled TEXT_FILE"),
         (
             evaluation(["PER"], "no clear effect"),
-            {"steps": [RUN["steps"][0] | {"name": "text"}]},
+            {"has_text": True},
             "cnl-ray suggest 'my run' --count 100",
         ),
     ],

@@ -11,8 +11,13 @@ from tests.tiny import example
 SENTENCES = [" ".join((*sentence.tokens, "then")) for sentence in example("train")[:3]]  # which a tiny tagger can label
 
 
-def completion(text, finish="stop"):
-    return 200, json.dumps({"choices": [{"message": {"role": "assistant", "content": text}, "finish_reason": finish}]})
+def completion(text, finish="stop", **parts):
+    message = {"role": "assistant", "content": text} | parts
+    return 200, json.dumps({"choices": [{"message": message, "finish_reason": finish}]})
+
+
+def refusal(message, code=None):
+    return 400, json.dumps({"error": {"message": message, "code": code}})
 
 
 def works(_number, _body):
@@ -25,7 +30,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url, self.reply, self.listing = f"http://127.0.0.1:{self.server_port}/v1", works, 200
-        self.models = ""
+        self.models, self.seen = "", []
         self.bodies, self.times, self.keys, self.busy, self.most_busy = [], [], set(), 0, 0
         self.lock, self.closed = threading.Lock(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -57,6 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(b" ")
 
     def _send(self, status, text, length=None):
+        self.server.seen.append((self.path, self.headers))
         self.send_response(status)
         self.send_header("Content-Length", str(length or len(text.encode())))
         self.send_header("Content-Type", "application/json")

@@ -11,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import transformers
 
 import cnl_ray
 from cnl_ray import InputError, JobError
@@ -19,10 +20,9 @@ from cnl_ray.config import resolve
 from cnl_ray.files import Location
 from cnl_ray.inputs import survey
 from cnl_ray.models.generators import endpoint
-from cnl_ray.steps.ask import Ask
-from cnl_ray.steps.gold import Gold
+from cnl_ray.steps.ask import Ask, is_unanswered
 from tests.faults.sandbox import wait_until
-from tests.runs import contents, opened, rows
+from tests.runs import contents, opened, rows, steps_run
 from tests.steps.servers import SENTENCES, Server, completion, works
 from tests.tiny import as_arguments, build_instructed, example, tiny_settings, write_corpus
 
@@ -33,6 +33,7 @@ SOURCES = len(example("train"))
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("CNL_RAY_WRITER_KEY", raising=False)
     monkeypatch.setattr(endpoint, "_FIRST_PAUSE", 0.002)
     with closing(Server()) as running:
         yield running
@@ -42,7 +43,7 @@ def gold_only(models, folder, **changes):
     folder.mkdir()
     (folder / "config.toml").write_text(resolve(tiny_settings(models, **changes)).to_toml())
     settings, steps, space = opened(folder)
-    Gold(steps["gold"], space)(survey(settings.data, settings.seed))
+    steps["gold"].started(space)(survey(settings.data, settings.seed))
     return folder
 
 
@@ -58,10 +59,11 @@ def served(url, **changes):
 
 def ask(run, url, **changes):
     _, steps, space = opened(run, **served(url, resources__request_seconds=1) | changes)
-    Ask(steps["write"], space)(None)
+    steps["write"].started(space)(None)
     return rows(run / "work/write")
 
 
+@pytest.mark.slow
 def test_a_job_labels_what_the_server_writes_and_keeps_the_key_to_itself(run, models, server, capsys):
     changes = {"tagger__epochs": 25, "generation__plain": 0, "generation__fused": 0, "selection__max_doubt": 9.0}
     settings = tiny_settings(models, **served(server.url), **changes)
@@ -70,8 +72,13 @@ def test_a_job_labels_what_the_server_writes_and_keeps_the_key_to_itself(run, mo
     assert f"{SOURCES} requests would go" in capsys.readouterr().out
     assert not server.bodies
 
+    server.reply = lambda number, body: (400, "not now") if number == 5 else works(number, body)
     assert main(arguments) == 0
-    assert (len(server.bodies), server.keys) == (SOURCES, {f"Bearer {KEY}"})
+    assert sum(map(is_unanswered, rows(run / "candidates"))) == 3
+    assert cnl_ray.augment(out=run, dry_run=True)["unanswered"] == 1
+    assert steps_run(cnl_ray.augment(out=run))[0] == "write"
+    server.bodies = [body for body in server.bodies if body["max_tokens"] > 100]  # without the probe after a failure
+    assert (len(server.bodies), server.keys) == (SOURCES + 1, {f"Bearer {KEY}"})
     written = [row for row in rows(run / "candidates") if row["strategy"] == "continuation"]
     assert Counter("".join(row["tokens"]) for row in written) == {text.replace(" ", ""): SOURCES for text in SENTENCES}
     assert any(row["entities"] and not row["reason"] for row in written)
@@ -150,7 +157,7 @@ def test_answers_of_thought_alone_end_the_job_and_are_asked_again(begun, server)
 def test_preflight_warns_of_a_list_of_models_without_ours(server, tmp_path, caplog, status, listed, warning):
     server.listing, server.models = status, listed and json.dumps({"data": [{"id": listed}]})
     options = resolve({"preset": "quick", "writer.url": server.url, "writer.model": "/served/model"})
-    Ask.preflight(options, Location.parse(tmp_path))
+    Ask("write", options, {}, []).preflight(Location.parse(tmp_path))
     assert warning in caplog.text and ("WARNING" in caplog.text) == bool(warning)
     assert KEY not in caplog.text
 
@@ -171,13 +178,15 @@ def test_odd_answers_to_some_requests_are_counted_rejects(begun, server):
         2: (400, "filtered"),
         5: completion(None),
         6: completion("Ann left.\nBob sta", "length"),
+        9: completion("Ann left.\nBob sho", "content_filter"),
         7: completion("A \ud800 \0.\n" + "".join(f"w{n} " for n in range(200)) + "."),
     }
     server.reply = lambda number, body: odd.get(number) or works(number, body)
     written = ask(begun, server.url, resources__requests=1)
     rejects = Counter(row["reason"] for row in written if row["reason"])
     assert len(written) == 3 * SOURCES
-    assert rejects == {"no_answer": 3 + 3 + 1 + 1, "unfinished": 1, "leaked_marker": 1, "too_long": 1}
+    assert rejects == {"no_answer": 3 + 3 + 1 + 1, "filtered": 3, "unfinished": 1, "leaked_marker": 1, "too_long": 1}
+    assert sum(map(is_unanswered, written)) == 3 + 3
     assert "HTTP 400: filtered" in {row["detail"] for row in written}
 
 
@@ -202,12 +211,26 @@ def test_a_server_that_wants_the_newer_name_for_the_length_gets_it(begun, server
         "me:secret@localhost",
         "http://secret@localhost/v1",
         "http://localhost?code=secret",
+        "http://localhost?api-version=1&code=secret",
     ],
 )
 def test_an_address_that_is_none_or_holds_a_secret_is_refused(url):
     with pytest.raises(InputError, match=r"setting writer\.url") as caught:
         cnl_ray.augment(settings={"writer.url": url, "writer.model": "any"})
     assert "secret" not in str(caught.value)
+
+
+def test_a_version_and_further_fields_reach_the_server(begun, server):
+    written = ask(begun, f"{server.url}?api-version=2025-04-01-preview", writer__extra='{"top_p": 0.9}')
+    assert {row["reason"] for row in written} == {None}
+    assert {path for path, _ in server.seen} == {"/v1/chat/completions?api-version=2025-04-01-preview"}
+    assert {body["top_p"] for body in server.bodies} == {0.9}
+
+
+@pytest.mark.parametrize("extra", ["top_p", "[1]", '{"stream": true}', '{"top_p": NaN}'])
+def test_further_fields_are_a_json_object(extra):
+    with pytest.raises(InputError, match=r"writer\.extra.*JSON object"):
+        resolve({"preset": "quick", "writer.extra": extra})
 
 
 @pytest.mark.slow
@@ -217,7 +240,11 @@ def test_a_real_server(models, writer_model, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [Path(sys.executable).with_name("transformers"), "serve", "--host", "127.0.0.1", "--port", str(port)]
-    changes = {"writer__model": str(build_instructed(writer_model, tmp_path / "chat")), "writer__samples": 1}
+    model = build_instructed(writer_model, tmp_path / "chat")
+    # It has never seen an end token, and a model that ends no answer cannot be told from one lost in thought.
+    full_stop = transformers.AutoTokenizer.from_pretrained(model).encode(" .", add_special_tokens=False)[-1]
+    transformers.GenerationConfig(eos_token_id=full_stop, do_sample=True).save_pretrained(model)
+    changes = {"writer__model": str(model), "writer__samples": 1}
     train = write_corpus(tmp_path / "train.jsonl", example("train")[:12])
     run = gold_only(models, tmp_path / "run", data__train=str(train))
 

@@ -4,17 +4,17 @@ import pytest
 
 from cnl_ray import Sentence
 from cnl_ray.core.language import stop_words
-from cnl_ray.models.taggers.tagger import Tagging
+from cnl_ray.models.recognisers.recogniser import Tagging
+from cnl_ray.run.profile import Profile
 from cnl_ray.steps.fill import CheckFilled
-from cnl_ray.store.profile import Profile
-from tests.job.test_other_corpora import chinese
+from tests.commands.test_other_corpora import chinese
 from tests.runs import opened, rows
 from tests.tiny import build_models
 
 
 def work_of(run, name, **changes):
     _, steps, space = opened(run, fill__samples=2, **changes)
-    return steps[name].work(steps[name], space)
+    return steps[name].started(space)
 
 
 def shape(sentence):

@@ -13,13 +13,13 @@ import ray
 import cnl_ray
 from cnl_ray import Sentence, formats
 from cnl_ray.cli import main
+from cnl_ray.commands import predict
 from cnl_ray.core import metrics
 from cnl_ray.core.filters import text_key
-from cnl_ray.evaluation import predict
-from cnl_ray.job import outputs
+from cnl_ray.outputs.report import save_report
+from cnl_ray.run import shards
+from cnl_ray.run.folder import RunFolder
 from cnl_ray.steps.fine_tuning import sample_rows
-from cnl_ray.store import shards
-from cnl_ray.store.run import RunFolder
 from tests.runs import contents, copy_run, manifest, opened, rows, steps_run
 from tests.tiny import EXAMPLE, as_arguments, example, tiny_recipe, tiny_settings
 
@@ -74,7 +74,8 @@ def test_every_strategy_gives_silver_and_no_row_vanishes(recipe):
     assert report["funnel"]["candidates"] == len(candidates)
     assert {"too_long", "uncertain_labels", "low_fluency", "low_value"} <= report["funnel"]["rejected"].keys()
     assert all(row["entities"] and not Sentence.from_row(row).crosses for row in rows(recipe / "silver"))
-    assert all(row["pll"] < 0 for row in rows(recipe / "silver"))
+    for row in rows(recipe / "silver"):
+        assert row["pll"] is None if row["strategy"] == "unlabelled" else row["pll"] < 0
 
 
 def test_the_tagger_and_the_voter_train_side_by_side(recipe):
@@ -105,10 +106,10 @@ def test_selection_and_the_report_come_out_alike_from_many_tasks(recipe, tmp_pat
     _, steps, space = opened(run)
     for name in ("candidates", "silver"):
         shutil.rmtree(run / name)
-        steps[name].work(steps[name], space)()
+        steps[name].started(space)()
         assert contents(run / name) == contents(recipe / name)
     whole = json.loads((recipe / "report.json").read_text())
-    merged = outputs.refreshed_report(RunFolder(space.root), whole["run"])
+    merged = save_report(RunFolder(space.root), whole["run"])
     assert all(merged[key] == whole[key] for key in ("funnel", "pass_rates", "fluency"))
     assert {
         key: pytest.approx(value) if key.startswith("new_") else value for key, value in merged["silver"].items()
@@ -176,8 +177,8 @@ def test_harvested_sentences_are_sources_partners_and_the_generators_training(re
     for strategy, role in (("mention", "source_id"), ("template", "source_id"), ("fusion", "partner_id")):
         assert harvested & {row[role] for row in of(recipe, "candidates", strategy)}
     _, steps, space = opened(recipe, generator__trained=False)
-    training = steps["generator"].work(steps["generator"], space)
-    assert harvested <= {row["id"] for row in sample_rows(training, "generator", "train", 999)}
+    training = steps["generator"].started(space)
+    assert harvested <= {row["id"] for row in sample_rows(training, 0, "generator", "train", 999)}
 
 
 @pytest.mark.parametrize("strategy", ["mention", "mention_template"])

@@ -38,13 +38,15 @@ def find_sources(path: str, options: Options, problems: Problems) -> Iterator[So
         raise InputError(f"{name}: {'the folder has no files' if kind == FileType.Directory else 'no file matches'}.")
     relative = root.is_local and "://" not in path and not path.startswith(("/", "~"))
     for key in sorted(key for key in files if not key.endswith(_COMPANIONS)):
+        if key.endswith("/profile.json") and key.removesuffix("profile.json") + "train-00000.parquet" in files:
+            continue  # of a run's gold/
         name = posixpath.relpath(key) if relative else str(files[key])
         yield Source(files[key], Place(problems, name), options, files)
 
 
 def _files(folder: Location) -> Iterator[Location]:
     if (folder / "run.json").exists() and (folder / "silver").is_folder():
-        raise InputError(f"{folder}: this is a whole run folder; its sentences are in {folder / 'silver'}/.")
+        raise InputError(f"{folder}: this is a whole run folder; its sentences are in {folder / 'silver'}/ and gold/.")
     for entry in folder.entries():
         if not (entry.base_name.startswith(".") or entry.base_name == "__MACOSX"):
             found = folder / entry.base_name

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import pyjson5
 
@@ -31,7 +30,7 @@ def recognise(source: Source) -> bool:
     return "".join(lines) in ("[]", "{}") or (".json" in source.suffix and any(line[0] in '["' for line in lines[:4]))
 
 
-def records(source: Source) -> Iterator[tuple[Place, Any]]:
+def records(source: Source) -> Iterator[tuple[Place, object]]:
     """A line that is no JSON comes as an `Invalid`, so that reading can go on after it."""
     head = source.head.lstrip()
     if head.startswith(("[", "{")) and not (_WHOLE_LINE.match(head) or _LIST_A_LINE.match(head)):
@@ -56,7 +55,7 @@ def _cause(rest: str, message: str) -> str:
     return f"not valid JSON at {shown(rest[:30])}: {message.removesuffix(' at').lower()}."
 
 
-def _streamed(source: Source) -> Iterator[tuple[Place, Any]]:
+def _streamed(source: Source) -> Iterator[tuple[Place, object]]:
     """pyjson5 takes one value at a time from a stream, and allows the NaN that Python writes."""
     place, line, size, count, in_array = source.place, 1, 0, 0, False
 

@@ -19,7 +19,7 @@ def recognise(source: Source) -> bool:
     return source.start.startswith(b"PAR1\x15")  # Thrift follows the magic; a token may be "PAR1"
 
 
-def records(source: Source) -> Iterator[tuple[Place, Any]]:
+def records(source: Source) -> Iterator[tuple[Place, object]]:
     import pyarrow.parquet as pq
 
     try:
@@ -38,7 +38,7 @@ def records(source: Source) -> Iterator[tuple[Place, Any]]:
         raise Invalid(f"the Parquet data is damaged or cut off: {shown(str(error))}.") from None
 
 
-def _with_class_names(value: Any, feature: Any) -> Any:
+def _with_class_names(value: object, feature: Any) -> object:
     """`datasets` stores a class as a number, and the names in a description of the same shape as the row."""
     if not feature:
         return value

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyjson5
 
@@ -53,29 +53,45 @@ def separator_of(source: Source) -> str | None:
     return next((separator for separator, found in widths.items() if len(found) == 1 and found != {1}), None)
 
 
-def records(source: Source, header: Header, texts: Collection[str]) -> Iterator[tuple[Place, Any]]:
-    """Outside the columns of `texts`, a cell may hold a list as JSON or as Python prints it."""
+def records(
+    source: Source, header: Header, texts: Collection[str], verbatim: bool = False
+) -> Iterator[tuple[Place, object]]:
+    """Outside the columns of `texts`, a cell may hold a list as JSON or as Python prints it.
+
+    With `verbatim`, names and cells stay as they are written, and rows of empty cells count.
+    """
     csv.field_size_limit(MAX_RECORD_CHARACTERS)
     bare = header.separator == "\t" and _BARE_QUOTES.search(source.head)
-    lines, quote = (line + "\n" for _, line in source.lines()), None if bare else '"'
-    rows = csv.reader(lines, delimiter=header.separator, quotechar=quote, skipinitialspace=True, strict=True)
-    width, line = len(header.names), 1
+    lines = _as_written(source) if verbatim else (line + "\n" for _, line in source.lines())
+    quote = None if bare else '"'
+    is_spaced = not verbatim or f"{header.separator} " in "".join(source.head_lines[header.line - 1 : header.line])
+    rows = csv.reader(lines, delimiter=header.separator, quotechar=quote, skipinitialspace=is_spaced, strict=True)
+    names, width, line = header.names, len(header.names), 1
     try:
         for row in rows:
             place, line = source.place.at(line), rows.line_num + 1
-            if rows.line_num == header.line or not "".join(row).strip():
+            if verbatim and rows.line_num == header.line and len(row) == width:
+                names = [name if row.count(name) == 1 else f"{name}#{at}" for at, name in enumerate(row, 1)]
+            if rows.line_num == header.line or not (row if verbatim else "".join(row).strip()):
                 continue
             if rows.line_num < header.line:
                 place.warn("title_row", f"{shown(' '.join(row))} stands above the header; read as a title.")
             elif "".join(row[width:]).strip():
                 yield place, Invalid(f"{len(row)} cells under a header of {width}; does a cell lack its quotes?")
+            elif verbatim:
+                yield place, dict(zip(names, row + [""] * width, strict=False))
             else:
                 yield place, {n: c if n in texts else decoded(c) for n, c in zip(header.names, row, strict=False)}
     except csv.Error as error:
         raise Invalid((line, f"a quotation mark is out of place ({error}). The rest cannot be read.")) from None
 
 
-def decoded(cell: Any) -> Any:
+def _as_written(source: Source) -> Iterator[str]:
+    with source.open() as file:
+        yield from iter(lambda: file.readline(MAX_RECORD_CHARACTERS + 1), "")
+
+
+def decoded(cell: object) -> object:
     if isinstance(cell, str) and _LIST.match(cell):
         with suppress(pyjson5.Json5DecoderException):  # the field's reader says what it expected instead
             return pyjson5.decode(_PRINTED.sub(lambda m: m[1] + "," * bool(m[2]) if m[1] else "[]"[m[0] == ")"], cell))

@@ -31,8 +31,10 @@ def read(source: Source) -> Iterator[Item]:
         return
     document = Document(text, _spans(source), doc_id=source.stem)
     if kept := source.beside(discovery.BRAT_TOKENS):
-        records = [record for _, record in json_files.records(kept)]
+        records = [record if isinstance(record, dict) else {} for _, record in json_files.records(kept)]
         lines = [fields.tokens(fields.required(record, "cnl_ray_tokens")) for record in records]
+        labels = {name: label for record in records for name, label in fields.get(record, "labels", dict).items()}
+        document.spans = [s._replace(label=fields.label(labels.get(s.label, s.label))) for s in document.spans]
         if words := located(text, [token for line in lines for token in line]):
             document.words, document.doc_id = words, fields.identifier(records[0], "doc_id")
             document.starts = {words[at][0] for at in accumulate(map(len, lines)) if at < len(words)}

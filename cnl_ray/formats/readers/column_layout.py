@@ -1,21 +1,26 @@
 """How a column file is laid out, worked out from its first lines."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby, pairwise, zip_longest
 from typing import NamedTuple
 
+from cnl_ray.core.eligibility import MAX_WORDS
+from cnl_ray.core.sentence import Entity
 from cnl_ray.formats.containers import tables
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid
-from cnl_ray.formats.text.tags import PLACEHOLDERS, has_prefix, is_tag
+from cnl_ray.formats.text.tags import PLACEHOLDERS, decode, has_prefix, is_tag, outside, parse
 
 Row = Sequence[str]
 
 DOCUMENT_START = "-DOCSTART"
+MARKER = re.compile(r'"?-DOCSTART|"?</?[^\W\d][^<>\t]*>[\s,;|"]*$')  # or markup without tags, such as <BODY>
 NUMBER = re.compile(r"\d{1,9}(?:\.\d+)?(?:[eE]\+?\d{1,2})?")
 _TOKEN_NAME = re.compile(r"(?i)(?:token|word|form|wort|text)s?")
 _SENTENCE_NAME = re.compile(r"(?i)sent(?:ence)?[ _-]?(?:id|idx|no|number|#)?")
+_PREDICTED = re.compile(r"(?i)pred|guess|system|model")
+_is_label = re.compile(r"[^\W\d][\w.-]{0,99}").fullmatch
 _SEPARATORS = "\t,; |"  # of two that fit as well, the first
 _SPACES = re.compile(r"[ \t]+")
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
@@ -30,8 +35,13 @@ class Syntax(NamedTuple):
     quoted: bool
     splits: int = 0  # at most this many, where the last column's labels have spaces
     in_misc: bool = False  # CoNLL-U's tenth column holds the tag as an attribute
+    outside: frozenset[tuple[int, str]] = frozenset()  # the columns that spell O otherwise, and how
 
     def cells(self, line: str) -> list[str]:
+        cells = self._split(line)
+        return ["O" if cell in self.outside else cell[1] for cell in enumerate(cells)] if self.outside else cells
+
+    def _split(self, line: str) -> list[str]:
         if (separator := self.separator) == " " or (separator == "\t" and "\t" not in line):
             return _SPACES.split(line.strip(" \t"), self.splits)
         if separator != "\t" and separator * 2 in line:  # the separator is the token, and nobody quoted it
@@ -56,8 +66,8 @@ class Layout:
         self.token = token = _numbered(options.tokens, header, columns) if options.tokens else token
         named = [_numbered(name, header, columns) for name in options.tags.split("+") if name]
         tagged = [at for at in tagged if at != token]
-        self.chunks = [at for at in tagged if not named and _holds_chunks(values[at])]  # they look like entities
-        self.tags = named or [at for at in tagged if at not in self.chunks] or tagged
+        self.doubtful = {} if named else dict(_doubtful(columns, tagged, header))  # they look like entities
+        self.tags = named or [at for at in tagged if at not in self.doubtful] or tagged
         # A column that is empty in the first lines, or missing, may hold deeper tags later.
         others = range(_MAX_COLUMNS) if named else [token, *(at for at, cells in enumerate(values) if cells)]
         self.ignored = set(others).difference(self.tags)
@@ -76,7 +86,12 @@ class Layout:
         ids += [at for at in range(token) if 4 * runs[at] <= 3 * len(rows) and _mostly(NUMBER.fullmatch, values[at])]
         is_needed = not header or max(rows) - min(rows) < len(rows)  # no blank line ends a sentence
         finest = max((at for at in ids if is_needed and at != self.index), key=runs.__getitem__, default=None)
-        self.sentence = next(iter(names), finest)  # names the sentence
+        self.sentence, self.is_named = next(iter(names), finest), bool(names)  # names the sentence
+        breaks = sum(at + 1 not in rows or "EndOfSentence" in row[-1] for at, row in rows.items())
+        self.stops = sum(word.endswith(tuple(".!?。！？।")) for word in columns[token][:-1])
+        is_long = len(rows) > MAX_WORDS * breaks or (breaks == 1 and len(rows) > 5 * self.stops > 5)
+        is_marked = self.sentence is not None or self.restarts or 1 < breaks >= self.stops
+        self.is_unbroken = is_long and not is_marked and not options.trust
 
 
 def is_header(row: Row, options: Options) -> bool:
@@ -85,8 +100,8 @@ def is_header(row: Row, options: Options) -> bool:
 
 def find_layout(lines: Sequence[str], options: Options) -> Layout | None:
     """None where the lines are not columns of tags."""
-    sample = {at: line for at, line in enumerate(lines[:_SAMPLE_LINES], 1) if not line.startswith(DOCUMENT_START)}
-    syntax = _syntax(list(sample.values()), bool(options.tags))
+    sample = {at: line for at, line in enumerate(lines[:_SAMPLE_LINES], 1) if not MARKER.match(line)}
+    syntax = _syntax(list(sample.values()), options)
     filled = {at: row for at, line in sample.items() if "".join(row := syntax.cells(line)).strip()}
     rows: dict[int, Row] = {at: r for at, r in filled.items() if r[0][:1] != "#" or (_is_tagged(r) and "=" not in r)}
     # Without B- and I-, only its width shows that a row has a label.
@@ -98,17 +113,25 @@ def find_layout(lines: Sequence[str], options: Options) -> Layout | None:
         return None
     header = next((row for row in reversed(above) if is_header(row, options)), [])
     layout = Layout(syntax, rows, header, len(above) + len(rows) < len(filled), options)
+    if layout.bare and syntax.separator == " " and not options.tags:
+        last = [row[-1] for row in rows.values()]
+        if last.count("O") < 0.4 * len(last) or not set(last).isdisjoint("ACD"):
+            return None  # short lines of prose, such as "Vitamin A" and "Vitamin O"
     return layout if layout.tags and layout.has_words and max(layout.tags) < _MAX_COLUMNS else None
 
 
-def _syntax(lines: list[str], named: bool) -> Syntax:
+def _syntax(lines: list[str], options: Options) -> Syntax:
     """The one that shows the most tags, or splits the most lines where the user named the tags."""
     in_misc = any(line.count("\t") == 9 and _MISC_TAG.search(line.rpartition("\t")[2]) for line in lines)
     best, most = Syntax("\t", False), 0
     for separator in _SEPARATORS:
         if (count := sum(separator in line for line in lines)) > most:
             syntax = Syntax(separator, separator != "\t" or _has_csv_quotes(lines), 0, in_misc)
-            if (count := count if named else sum(_is_tagged(syntax.cells(line)) for line in lines)) > most:
+            columns = list(zip_longest(*(syntax.cells(line)[:_MAX_COLUMNS] for line in lines if line), fillvalue=""))
+            if name := options.outside or next(filter(None, map(outside, columns)), ""):
+                found = ((at, name) for at, cells in enumerate(columns) if 4 * cells.count(name) > len(cells))
+                syntax = syntax._replace(outside=frozenset(found))
+            if (count := count if options.tags else sum(_is_tagged(syntax.cells(line)) for line in lines)) > most:
                 best, most = syntax, count
     rows = [best.cells(line) for line in lines if best.separator == " "]
     if len(widths := {len(row) for row in rows if row[-1] == "O"}) == 1:
@@ -143,9 +166,21 @@ def _counts_up(column: Row) -> bool:
     return 2 * sum(now == before + 1 or now <= 1 for before, now in pairwise(numbers)) >= len(numbers)
 
 
-def _holds_chunks(cells: Row) -> bool:
-    labels = [cell[2:].upper() for cell in cells if has_prefix(cell)]
-    return not {"NP", "NC", "VP"}.isdisjoint(labels) and _mostly(_CHUNK.fullmatch, labels)
+def _doubtful(columns: Sequence[Row], tagged: list[int], header: Row) -> Iterator[tuple[int, str]]:
+    """Columns of tags that are no level of nesting, and what they hold instead."""
+    seen, predicted = set[Entity](), [at for at, name in enumerate(header) if _PREDICTED.search(name)]
+    for at in sorted(tagged, key=predicted.__contains__):
+        entities = decode(enumerate(parse(cell, True) if _is_label(cell) else () for cell in columns[at]))[0]
+        labels = [cell[2:].upper() for cell in columns[at] if has_prefix(cell)]
+        # A column of the innermost entities repeats the flat ones too, but its others lie inside the outer ones.
+        new = set(entities) - seen
+        is_level = new and all(any(old.contains(entity) and old[:2] != entity[:2] for old in seen) for entity in new)
+        if not {"NP", "NC", "VP"}.isdisjoint(labels) and _mostly(_CHUNK.fullmatch, labels):
+            yield at, "phrase chunks such as B-NP, not entities"
+        elif seen and (at in predicted or (len(entities) >= max(1, 2 * len(new)) and not is_level)):
+            yield at, "predictions, or a second copy of another column's entities (--format tags=N chooses)"
+        else:
+            seen.update(entities)
 
 
 def _are_ids(cells: Row) -> bool:

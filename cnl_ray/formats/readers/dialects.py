@@ -18,6 +18,7 @@ _LISTS = ("entities", "label", "labels", "annotations")  # doccano's, by project
 SPANS = (*_LISTS, "spans", "ner", "ents", "mentions", "entity_mentions", "entity_list")
 TAGS = ("ner_tags", "tags", "ner_labels", "bio_tags")
 _START = ("start", "start_offset", "start_idx", "start_char", "start_pos", "startOffset", "begin", "token_start")
+LENGTH = ("length", "len")
 _END = ("end", "end_offset", "end_idx", "end_char", "end_pos", "endOffset", "token_end")
 _LABEL = ("entity_type", "labels", "tag", "category", "entity_group")
 
@@ -35,8 +36,8 @@ class Dialect:
     tagged: bool = False  # `spans` may hold a tag for each token instead
     tokenised: Keys = _PRODIGY  # a text with one of these has its own tokens in 'tokens'
     test: Callable[[Record], bool] | None = None  # for a tool whose keys do not tell
-    start: Keys = _START
-    end: Keys = _END
+    start: Keys = (*_START, "offset")
+    end: Keys = (*_END, *LENGTH)
     label: Keys = ("type", "entity_type", "label", *_LABEL)
 
 
@@ -50,18 +51,20 @@ _TEXT = Dialect("text", str, TEXTS, SPANS, label=("label", "type", *_LABEL), tok
 _TOKENS = Dialect("token", list, TOKENS, (*TAGS, *SPANS), tagged=True)
 NATIVE = Dialect("jsonl", list, ("tokens",), ("entities",), (), False, ("id", "orig_id"), ("doc_id", "org_id"))
 _TASK = replace(_TEXT, name="label-studio", spans=("spans",), label=("labels",), tokenised=(), test=label_studio.fits)
-_DOCCANO = Dialect("doccano", str, TEXTS, _LISTS, start=("start_offset", *_START), end=("end_offset", *_END))
+_DOCCANO = replace(_TEXT, name="doccano", spans=_LISTS, tokenised=_PRODIGY)
+_DOCCANO = replace(_DOCCANO, start=("start_offset", *_TEXT.start), end=("end_offset", *_TEXT.end))
 DIALECTS = (
     Dialect("mentions", list, ("tokens",), ("entity_mentions",), inclusive=False, id=("sent_id",)),
-    replace(_DOCCANO, label=_TEXT.label, marks=("Comments",)),  # an export repeats the imported file's other fields
+    replace(_DOCCANO, marks=("Comments",)),  # an export repeats the imported file's other fields
     NATIVE,
     Dialect("w2ner", list, ("sentence",), ("ner",), id=(), doc_id=(), tagged=True),
     Dialect("gliner", list, ("tokenized_text",), ("ner",), inclusive=True),
     Dialect("dygie", list, ("sentences",), ("ner",), inclusive=True, id=(), doc_id=("doc_key",)),
     replace(_TOKENS, test=_has_only_tags),
     _TASK,
+    replace(_TEXT, name="marked-text", spans=("PubTator mentions", "XML elements")),
     replace(_TEXT, name="prodigy", spans=("spans", *_LISTS), marks=_PRODIGY, tokenised=_PRODIGY),
-    replace(_DOCCANO, label=_TEXT.label),
+    _DOCCANO,
     _TOKENS,
     _TEXT,
 )

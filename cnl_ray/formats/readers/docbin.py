@@ -9,6 +9,7 @@ from typing import Any
 from cnl_ray.core.errors import InputError
 from cnl_ray.formats import fields
 from cnl_ray.formats.containers.source import Source
+from cnl_ray.formats.origins import mark_in
 from cnl_ray.formats.problems import Invalid, Place
 from cnl_ray.formats.text.documents import Document, Item, attempt
 from cnl_ray.formats.text.offsets import Span
@@ -47,7 +48,9 @@ def _document(doc: Any, place: Place) -> Iterator[Item]:
     found = [span for group in groups for span in doc.spans[group]] or doc.ents
     spans = fields.each(lambda s: Span(((s.start_char, s.end_char),), fields.label(s.label_), s.text), found)
     name, doc_id = (fields.identifier(doc.user_data, key) for key in ("cnl_ray_sentence", "doc_id"))
-    document = Document(doc.text, spans, name, doc_id, [(t.idx, t.idx + len(t)) for t in doc])
+    document = Document(
+        doc.text, spans, name, doc_id, [(t.idx, t.idx + len(t)) for t in doc], mark=mark_in(doc.user_data)
+    )
     if doc.has_annotation("SENT_START"):  # a sentence of spaCy's may begin with white space, which ours do not have
         document.starts = {next((token.idx for token in part if token.text.strip()), -1) for part in doc.sents}
     yield place, document

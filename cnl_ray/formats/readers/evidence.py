@@ -1,8 +1,8 @@
 """What a file's offsets count and whether its ends are inclusive, settled once from its first records."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import regex
@@ -10,8 +10,10 @@ import regex
 from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.fields import get
 from cnl_ray.formats.problems import Invalid, Place
-from cnl_ray.formats.text.documents import Document, Item, attempt
+from cnl_ray.formats.text.documents import Document
 from cnl_ray.formats.text.offsets import Body, moved
+
+_Extent = tuple[Body, int, int]
 
 SAMPLE = 200
 _LEAD = 4  # of spans that speak for a reading over those that speak against it
@@ -21,7 +23,7 @@ _SECOND_LETTER = regex.compile(rf"(?<=\b\w)(?:{_IN_WORD.pattern})")
 _COUNTED_OTHERWISE = regex.compile(r"[\n\p{M}\U00010000-\U0010ffff]")  # by some tools, which shifts later offsets
 
 
-def counted_field(sample: list[tuple[Place, Any]], place: Place) -> dict[str, str]:
+def counted_field(sample: Sequence[tuple[Place, Any]], place: Place) -> dict[str, str]:
     """The setting that names what offsets count, where records have both a text and tokens and defy the usual."""
     records = [r for _, r in sample if get(r, "text", str) and set(map(type, get(r, "tokens", list))) == {str}]
     ends = [(r, key, get(s, "end", int)) for r in records for key in ("entities", "spans") for s in get(r, key, list)]
@@ -33,31 +35,56 @@ def counted_field(sample: list[tuple[Place, Any]], place: Place) -> dict[str, st
     return {key: key} if key else {}
 
 
-def with_exclusive_ends(reader: Callable[[Source], Iterable[Item]], source: Source) -> Iterator[Item]:
-    items = attempt(source.place, reader, source)
-    sample, ends = list(islice(items, SAMPLE)), source.options.ends
-    undecided = [item for _, item in sample if isinstance(item, Document) and item.inclusive is None]
+def exclusive_ends(sample: list[Document], source: Source) -> Callable[[Document], None]:
+    """What moves the spans of this file's documents to Python's counting."""
     # Spans that quote their text are repaired one record at a time, and have no say here.
-    spans = [(d.body, *s.parts[0]) for d in undecided for s in d.spans if s.quote is None and len(s.parts) == 1]
-    if first := _mostly_at(_SECOND_LETTER, spans, 0):
+    by_rule = defaultdict[bool | None, list[_Extent]](list)
+    for d in sample:
+        by_rule[d.inclusive] += [(d.body, *s.parts[0]) for s in d.all_spans() if s.quote is None and not s.parts[1:]]
+    if first := _mostly_at(_SECOND_LETTER, by_rule[None], 0):
         source.place.warn("repaired_offsets", "most spans begin at a word's second letter, so they count from 1.")
-    spans = [(body, start - first, end - first) for body, start, end in spans]
-    inclusive = ends == "inclusive" if ends else _ends_are_inclusive(spans, source.place)
-    for place, item in chain(sample, items):
-        if isinstance(item, Document) and item.spans:
-            by, has_end = (first, inclusive) if item.inclusive is None else (0, inclusive if ends else item.inclusive)
-            item.spans = moved(item.spans, -by, has_end - by) if by or has_end else item.spans
-        yield place, item
+    by_rule[None] = [(body, start - first, end - first) for body, start, end in by_rule[None]]
+    inclusive = dict.fromkeys((None, True, False), source.options.ends == "inclusive")
+    if not source.options.ends:
+        inclusive[None] = _ends_are_inclusive(by_rule[None], source.place)
+        inclusive |= {rule: rule != _defy(rule, by_rule[rule], source.place) for rule in (True, False)}
+
+    def repair(document: Document) -> None:
+        by, has_end = first and document.inclusive is None, inclusive[document.inclusive]
+        if has_end and not source.options.ends:  # a record that seemed faultless counts as the others do
+            document.spans, document.entities = document.all_spans(), ()
+        document.spans = moved(document.spans, -by, has_end - by) if by or has_end else document.spans
+
+    return repair
 
 
-def _mostly_at(where: regex.Pattern[str], spans: list[tuple[Body, int, int]], *sides: int) -> bool:
+def _defy(inclusive: bool, spans: list[_Extent], place: Place) -> bool:
+    """Whether spans of tokens end otherwise than their format prescribes."""
+    spans = [(body, start, end) for body, start, end in spans if type(body) is list and 0 <= start <= end <= len(body)]
+    empty, past = sum(start == end for _, start, end in spans), sum(end == len(body) for body, _, end in spans)
+    if inclusive:
+        lead = sum(_overshoots(body[start : end + 1]) - _overshoots(body[start:end]) for body, start, end in spans)
+        found = not empty and lead + 3 * past > max(2, len(spans) / 10)
+    else:
+        found = not past and empty > max(1, len(spans) / 10)
+    if found:
+        usual = "inclusive" if inclusive else "exclusive"
+        place.warn("repaired_offsets", f"unlike this format's, the ends are not {usual}; see --format ends={usual}.")
+    return found
+
+
+def _overshoots(words: Body) -> bool:
+    return bool(words) and (not any(map(str.isalnum, words[-1])) or (words[0][:1].isupper() and words[-1].islower()))
+
+
+def _mostly_at(where: regex.Pattern[str], spans: list[_Extent], *sides: int) -> bool:
     """Whether most spans, and more than one, have their start (side 0) or their end (side 1) at such a place."""
     texts = [(body, at) for body, *at in spans[:SAMPLE] if isinstance(body, str) and max(map(abs, at)) <= len(body)]
     texts = [(text, at) for text, at in texts if not _COUNTED_OTHERWISE.search(text, 0, at[0])]
     return sum(any(where.match(text, at[side]) for side in sides) for text, at in texts) > max(1, len(texts) / 2)
 
 
-def _ends_are_inclusive(spans: list[tuple[Body, int, int]], place: Place) -> bool:
+def _ends_are_inclusive(spans: list[_Extent], place: Place) -> bool:
     if spans and isinstance(spans[0][0], list):
         found, cause = any(start == end for _, start, end in spans), "some spans end at their start"
         if not found and not any(set(body[end : end + 1]) <= set(".,;:!?。，") for body, _, end in spans):

@@ -1,7 +1,5 @@
 """Label Studio's tasks: which annotation is gold, and which field was labelled."""
 
-from typing import Any
-
 from cnl_ray.formats import fields
 from cnl_ray.formats.problems import Invalid, Place, shown
 
@@ -30,13 +28,13 @@ def _objects(record: fields.Record, name: str) -> list[fields.Record]:
     return items
 
 
-def _minimal_values(record: fields.Record) -> list[Any]:
+def _minimal_values(record: fields.Record) -> list[fields.Record]:
     """JSON-MIN and CSV keep the spans under the name of the project's control, whatever that is."""
     lists = (value for value in record.values() if isinstance(value, list) and value and isinstance(value[0], dict))
     return [item for value in lists if any(key.endswith("labels") for key in value[0]) for item in value]
 
 
-def _gold_values(task: fields.Record, place: Place) -> list[Any] | None:
+def _gold_values(task: fields.Record, place: Place) -> list[fields.Record] | None:
     """The spans of the ground truth, or else of the latest annotation."""
     annotations = _objects(task, "annotations" if "annotations" in task else "completions")
     done = [item for item in annotations if not (fields.flag(item, "was_cancelled") or fields.flag(item, "skipped"))]
@@ -63,7 +61,7 @@ def _values(annotation: fields.Record) -> list[fields.Record]:
     return [r["value"] for r in regions if "labels" in r["value"] or str(r.get("id")) not in labelled]
 
 
-def _text_key(data: fields.Record, values: list[Any]) -> str:
+def _text_key(data: fields.Record, values: list[fields.Record]) -> str:
     """The project's settings name the text's field, and an export does not have them."""
     if "text" in data:
         return "text"

@@ -1,6 +1,7 @@
 """Records with spans or with a tag for each token, in JSON, Parquet or a table."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import accumulate, chain, islice, starmap
@@ -8,9 +9,10 @@ from typing import Any
 
 from cnl_ray.core.sentence import Entity
 from cnl_ray.formats import fields
-from cnl_ray.formats.containers import json_files, parquet, tables
+from cnl_ray.formats.containers import json_files, marked_text, parquet, tables
 from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.options import Options
+from cnl_ray.formats.origins import mark_in
 from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.readers import dialects, evidence, label_studio, spans
 from cnl_ray.formats.text import tags
@@ -21,30 +23,37 @@ from cnl_ray.formats.text.segmentation import located
 _NO_ENTITIES = {*dialects.TOKENS, "relations", "Comments", "chunk_tags"}  # they only look like spans
 
 
-def structured(source: Source) -> Iterator[tuple[Place, Any]] | None:
+def structured(source: Source) -> Iterator[tuple[Place, object]] | None:
     """The records of Parquet or JSON, where the file is one of them."""
     found = next((kind.records(source) for kind in (parquet, json_files) if kind.recognise(source)), None)
     return found and chain.from_iterable(starmap(_unwrapped, found))
 
 
-def table(source: Source) -> Iterator[tuple[Place, Any]] | None:
-    """Unlike a file of columns, a table of records has lists in its cells."""
-    header = tables.find_header(source, source.options.named or (*dialects.TEXTS, *dialects.TOKENS, "annotation_id"))
-    signs = (sign.search(source.head) for sign in (tables.LISTS, tags.IN_ONE_CELL))
-    has_lists = header and (source.options.text or "annotation_id" in header.names or any(signs))
-    return tables.records(source, header, (*dialects.TEXTS, source.options.text)) if header and has_lists else None
+def in_text(source: Source) -> Iterator[tuple[Place, object]] | None:
+    """Those of a table or of marked text. Unlike columns of tags, a table has lists in its cells or a span a row."""
+    wanted = source.options.named or (*dialects.TEXTS, *dialects.TOKENS, "annotation_id")
+    if header := tables.find_header(source, wanted, (source.options.start, source.options.end, source.options.label)):
+        has_lists = tables.LISTS.search(source.head) or tags.IN_ONE_CELL.search(source.head)
+        is_sheet = _is_row_of_a_span(header.names, dialects.candidates(source.options)[-1])
+        has_spans = is_sheet and not re.search(r"(?m)[\t,;|]O(?:[\t,;|]|$)", source.head)  # or else a token a row
+        if source.options.text or "annotation_id" in header.names or has_lists or has_spans:
+            return tables.records(source, header, (*dialects.TEXTS, source.options.text))
+    return marked_text.records(source)
 
 
 def read(source: Source) -> Iterator[Item]:
-    records = attempt(place := source.place, iter, structured(source) or table(source) or json_files.records(source))
+    records = attempt(place := source.place, iter, structured(source) or in_text(source) or json_files.records(source))
     sample, options = list(islice(records, evidence.SAMPLE)), source.options
     options = options if options.named or options.name else replace(options, **evidence.counted_field(sample, place))
+    keys = (*dialects.TAGS, "labels", options.tags)
+    cells = [cell for _, record in sample for key in keys for cell in fields.get(record, key, list)]
+    options = replace(options, outside=options.outside or tags.outside([cell for cell in cells if type(cell) is str]))
     rows = dialects.candidates(options)
     for place, record in chain(sample, records):
         yield from attempt(place, _parse, record, rows, options, place)
 
 
-def as_object(record: Any, options: Options) -> fields.Record:
+def as_object(record: object, options: Options) -> fields.Record:
     """With a field for each dotted path that the user named, and named tokens and tags as lists."""
     if isinstance(record, list) and len(record) == 2 and isinstance(record[1], dict):  # spaCy's training pairs
         record = record[1] | {"text": record[0]}
@@ -56,7 +65,7 @@ def as_object(record: Any, options: Options) -> fields.Record:
     return record | {key: v.split() if isinstance(v, str) and key != options.spans else v for key, v in lists.items()}
 
 
-def _unwrapped(place: Place, value: Any) -> Iterable[tuple[Place, Any]]:
+def _unwrapped(place: Place, value: object) -> Iterable[tuple[Place, object]]:
     """One object may hold all the records, and PromptNER's list of types holds none."""
     keys = value.keys() if type(value) is dict else set()
     inner = fields.get(value, "annotations" if "classes" in keys else "data", list)
@@ -65,10 +74,12 @@ def _unwrapped(place: Place, value: Any) -> Iterable[tuple[Place, Any]]:
     return [] if fields.get(value, "entities", dict) and keys <= {"entities", "relations"} else [(place, value)]
 
 
-def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Place) -> Iterable[Item]:
+def _parse(value: object, rows: list[dialects.Dialect], options: Options, place: Place) -> Iterable[Item]:
     record = as_object(value, options)
     if isinstance(words := record.get("sentence"), str) and "ner" in record and " " not in words:
         record["sentence"] = list(words)  # W2NER's Chinese
+    if list not in map(type, record.values()) and not options.spans and _is_row_of_a_span(record, rows[-1]):
+        return [(place, _row_of_a_span(record, rows[-1], place))]
     dialect, body = dialects.of(record, rows)
     if dialect.name == "label-studio":
         record, body = label_studio.flattened(record, options.text, place)
@@ -90,12 +101,28 @@ def _parse(value: Any, rows: list[dialects.Dialect], options: Options, place: Pl
     if is_tags:
         layers = options.tags.split("+") if options.tags else [key, *record.keys() & {f"nested_{key}"}]
         entities = [entity for name in layers for entity in _tagged(record, name, len(tokens), options)]
-        return [(place, Document(tokens, (), *ids, entities=entities))]
+        return [(place, Document(tokens, (), *ids, entities=entities, mark=mark_in(record)))]
     ready = spans.plain(fields.get(record, key, list), len(tokens)) if dialect is dialects.NATIVE else []
     document = Document(tokens, () if ready else spans.parse(items, dialect, tokens, place), *ids, entities=ready)
-    document.inclusive = False if not ready and any(fields.get(i, "index", list) for i in items) else dialect.inclusive
+    has_no_end = not ready and any(fields.get(i, "index", list) or fields.get(i, "length", int) for i in items)
+    document.inclusive = False if has_no_end else dialect.inclusive
     document.spaces, document.incomplete = fields.spaces(record, len(tokens)), fields.flag(record, "incomplete")
+    document.mark = mark_in(record)
     return [(place, document)]
+
+
+def _is_row_of_a_span(keys: Collection[str], dialect: dialects.Dialect) -> bool:
+    return all(any(key in keys for key in names) for names in (dialect.start, dialect.end, dialect.label))
+
+
+def _row_of_a_span(row: fields.Record, dialect: dialects.Dialect, place: Place) -> Document:
+    """The rows of one text add up. A second column of text quotes the span."""
+    key = max(dialect.body, key=lambda key: len(fields.get(row, key, str)))
+    place.read_as(f"a row for each span of characters in {key!r}")
+    text, span = fields.text(fields.required(row, key, option="text"), repr(key)), row | {key: None}
+    is_blank = all(row.get(key) in (None, "") for key in (*dialect.start, *dialect.end))
+    found = spans.parse([] if is_blank else [span], dialect, text, place)
+    return Document(text, found, None, fields.identifier(row, "doc_id"), inclusive=None, task=hash(text))
 
 
 def _labels(record: fields.Record, dialect: dialects.Dialect, options: Options, place: Place) -> tuple[str, Any]:
@@ -103,7 +130,7 @@ def _labels(record: fields.Record, dialect: dialects.Dialect, options: Options, 
     likely = (key for key in dialect.spans if spans.looks_like_spans(record.get(key)))
     others = () if dialect.name == "prodigy" else dialect.spans  # Prodigy's `label` is a class of the whole task
     key = next(chain(likely, filter(record.get, others), filter(record.__contains__, others), dialect.spans))
-    if (items := record.get(key, []) if dialect.marks else fields.required(record, key)) is None:
+    if (items := record.get(key, []) if dialect.marks else fields.required(record, key, option="spans")) is None:
         place.warn("null_entities", f"{key!r} is null; read as no entities.")
     unread = record.keys() & dialects.SPANS if items and key not in dialects.TAGS else record.keys() - _NO_ENTITIES
     for other in unread.difference((key, f"nested_{key}", *options.named)):
@@ -112,12 +139,12 @@ def _labels(record: fields.Record, dialect: dialects.Dialect, options: Options, 
     return key, [] if items in (None, "") else items
 
 
-def _text(record: fields.Record, text: str, items: Any, dialect: dialects.Dialect, place: Place) -> Iterator[Item]:
+def _text(record: fields.Record, text: str, items: object, dialect: dialects.Dialect, place: Place) -> Iterator[Item]:
     """Our own exports keep a sentence's id and tokens in a field that the tool hands back."""
     meta = fields.get(record, "meta", dict) if dialect.name == "prodigy" else record
     own, task = fields.identifier(meta, "cnl_ray_sentence"), fields.identifier(record, "id", "_input_hash")
     words = located(text, record.get("tokens" if record.keys() & dialect.tokenised else "cnl_ray_tokens"))
-    found = spans.parse(items, dialect, text, place, words)
+    found = spans.parse(items, dialect, text, place, words or ())
     document = Document(text, found, own, fields.identifier(meta, "doc_id") or (None if own else task), words)
     document.inclusive, document.task = False if own else None, hash((task, own, text)) if task else None
     document.rank = None if dialect.name == "prodigy" else (label_studio.time_of(record), bool(found))
@@ -128,6 +155,7 @@ def _tagged(record: fields.Record, key: str, length: int, options: Options) -> l
     if not isinstance(cells := fields.required(record, key), list) or len(cells) != length:
         raise Invalid(f"{key!r} must list a tag for each of the {length} tokens, not {shown(cells)}.")
     cells = [str(cell) if type(cell) is int else fields.text(cell, "a tag").strip() for cell in cells]
+    cells = ["O" if cell == options.outside else cell for cell in cells]
     # Parts of speech are also "tags", so labels without B- need a sign that they are entities.
     bare = ("O" in cells or "ner" in key or key in options.named) and not any(map(tags.has_prefix, cells))
     return tags.decode(enumerate(tags.parse(cell, bare or cell.isdecimal(), options.labels) for cell in cells))[0]

@@ -1,6 +1,6 @@
 """A record's spans, in the shapes that tools give them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -8,7 +8,7 @@ from cnl_ray.core.sentence import Entity
 from cnl_ray.formats import fields
 from cnl_ray.formats.containers.tables import decoded
 from cnl_ray.formats.problems import Invalid, Place, shown
-from cnl_ray.formats.readers.dialects import Dialect
+from cnl_ray.formats.readers.dialects import LENGTH, Dialect
 from cnl_ray.formats.text.offsets import Body, Span, covered, same_text
 from cnl_ray.formats.text.segmentation import Range
 
@@ -17,7 +17,7 @@ _FOR_TAGS = " For a tag on each word, pass --format tokens=FIELD,tags=FIELD."
 _SHIFTS = ((0, 0), (0, 1), (-1, -1), (-1, 0))  # exclusive and inclusive, counted from 0 and from 1
 
 
-def looks_like_spans(value: Any, depth: int = 3) -> bool:
+def looks_like_spans(value: object, depth: int = 3) -> bool:
     """Whether a value is or holds a list of tags, or of items with two whole numbers."""
     if isinstance(value := decoded(value), dict):
         return depth > 0 and any(looks_like_spans(inner, depth - 1) for inner in value.values())
@@ -34,21 +34,45 @@ def plain(items: list[Any], length: int) -> list[Entity]:
     return found if len(found) == len(items) and all(entity.end <= length for entity in found) else []
 
 
-def parse(items: Any, dialect: Dialect, body: Body, place: Place, words: Sequence[Range] | None = None) -> list[Span]:
+def parse(items: object, dialect: Dialect, body: Body, place: Place, words: Sequence[Range] = ()) -> list[Span]:
     items = items.get("sc", items) if isinstance(items := decoded(items), dict) else items  # spaCy's span group
+    if isinstance(items, dict) and items.keys().isdisjoint(dialect.start) and not _is_span(items, dialect):
+        items = [{dialect.label[0]: label} | span for label in items for span in _of_one_type(items[label])]
     if isinstance(items, dict) and all(isinstance(column, list) for column in items.values()):  # as in `datasets`
         items = [dict(zip(items, row, strict=True)) for row in zip_longest(*items.values())]
     if not isinstance(items, list):
         raise Invalid(f"the spans must be a list, not {shown(items)}." + _FOR_TAGS * isinstance(items, str))
     if len(items) > fields.MAX_ENTITIES:
         raise Invalid(f"{len(items):,} entities in one record; the limit is {fields.MAX_ENTITIES:,}.")
-    kept = [i for i in items if fields.get(i, "answer", str) in ("", "accept")] if dialect.name == "prodigy" else items
+    kept = [i for i in items if dialect.name != "prodigy" or fields.get(i, "answer", str) in ("", "accept")]
     if len(kept) < len(items):
         place.warn("not_gold", "spans that were not accepted are left out.")
+    for item in kept:  # the list grows by the spans inside each
+        kept += _inner(item, dialect) if isinstance(item, dict) else []
     return [span for spans in fields.each(lambda item: _spans(item, dialect, body, words), kept) for span in spans]
 
 
-def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | None) -> list[Span]:
+def _is_span(item: object, dialect: Dialect) -> bool:
+    keys = item.keys() if isinstance(item, dict) else set()
+    return bool(keys & set(dialect.label) and keys & {*dialect.start, *_PAIRS, "index"})
+
+
+def _of_one_type(found: object) -> Iterator[fields.Record]:
+    """Pairs of offsets or objects. CLUENER groups the pairs once more, by their text."""
+    for quote, spans in found.items() if isinstance(found, dict) else [(None, found)]:
+        for span in spans if isinstance(spans, list) else [spans]:
+            yield span if isinstance(span, dict) else {"span": span, "text": quote}
+
+
+def _inner(item: fields.Record, dialect: Dialect) -> list[fields.Record]:
+    """The labelled spans that a span lists under any key."""
+    found = [inner for value in item.values() if type(value) is list for inner in value if _is_span(inner, dialect)]
+    if early := [inner for inner in found if _parts(inner, dialect)[0][0] < _parts(item, dialect)[0][0]]:
+        raise Invalid(f"the inner span {shown(early[0])} starts before its outer one; count from the text's start.")
+    return found
+
+
+def _spans(item: object, dialect: Dialect, body: Body, words: Sequence[Range]) -> list[Span]:
     """One for each of the item's labels."""
     if isinstance(item, list) and len(item) == 3:
         return [Span(((fields.offset(item[0]), fields.offset(item[1])),), fields.label(item[2]))]
@@ -72,17 +96,18 @@ def _spans(item: Any, dialect: Dialect, body: Body, words: Sequence[Range] | Non
 
 
 def _parts(item: fields.Record, dialect: Dialect) -> tuple[Range, ...]:
-    if item.keys().isdisjoint(dialect.start):
+    if not any(key in item and not isinstance(item[key], list) for key in dialect.start):
         if isinstance(index := item.get("index"), list) and index:  # W2NER lists every token
             return tuple((at, at + 1) for at in sorted(set(map(fields.offset, index))))
         for pair in map(item.get, _PAIRS):
             if isinstance(pair, list) and len(pair) == 2:
                 return ((fields.offset(pair[0]), fields.offset(pair[1])),)
     start = fields.offset(fields.required(item, *dialect.start, option="start"))
-    return ((start, fields.offset(fields.required(item, *dialect.end, option="end"))),)
+    end = fields.offset(fields.required(item, *dialect.end, option="end"))
+    return ((start, start + end if next(filter(item.__contains__, dialect.end)) in LENGTH else end),)
 
 
-def _other_quote(values: list[Any], body: Body, parts: tuple[Range, ...]) -> str | None:
+def _other_quote(values: list[object], body: Body, parts: tuple[Range, ...]) -> str | None:
     """A field of any name is a quote where it holds what the span covers, in one way of counting or another."""
     texts = (covered(body, (parts[0][0] + left, parts[0][1] + right)) for left, right in _SHIFTS if len(parts) == 1)
     strings = [value for value in values if isinstance(value, str) and value.strip() and not value.isdecimal()]

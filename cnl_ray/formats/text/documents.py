@@ -5,15 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
 
 from cnl_ray.core.sentence import Entity, Sentence
 from cnl_ray.formats import fields
+from cnl_ray.formats.origins import Mark, marked
 from cnl_ray.formats.problems import Invalid, Place, shown
 from cnl_ray.formats.text.offsets import Body, Span, aligned, covered
 from cnl_ray.formats.text.segmentation import Range, segment
 
 SplitAnew = Callable[[Sentence], Sentence] | None
+_Spaces = tuple[bool, ...] | None
 
 
 @dataclass(slots=True)
@@ -27,12 +28,17 @@ class Document:
     words: Sequence[Range] | None = None  # the file's own tokens of a text
     starts: set[int] | None = None  # where the file's own sentences of a text start
     bias: int | None = None  # how far the lines around a text speak for its being tokenised
-    spaces: tuple[bool, ...] | None = None
+    wrapped: bool = False  # a paragraph, so several sentences even where it is tokenised
+    spaces: _Spaces = None
     incomplete: bool = False
     inclusive: bool | None = False  # None where only the file's evidence can say
     task: int | None = None  # shared by the records that label one text
     rank: tuple[str, bool] | None = None  # the highest of a task's records is used; without one, they add up
     entities: Sequence[Entity] = ()  # those with no offsets to doubt, as from tags
+    mark: Mark | None = None
+
+    def all_spans(self) -> list[Span]:
+        return [*self.spans, *(Span(((start, end),), label) for start, end, label in self.entities)]
 
     def sentences(self, place: Place, split_anew: SplitAnew = None) -> list[Sentence]:
         """`split_anew` is for running text alone: a file's own tokens stay."""
@@ -46,7 +52,7 @@ class Document:
         """Sentences that never break inside an entity."""
         words, starts = self.words, {0} if self.id else self.starts
         if words is None or starts is None:
-            found = segment(fields.text(text, "the text"), self.bias)
+            found = segment(fields.text(text, "the text"), self.bias, self.wrapped)
             words, starts = found[0] if words is None else words, found[1] if starts is None else starts
         spans = aligned(text, self.spans, words, place)
         tokens = list(_cut(text, words, (edge for span in spans for part in span.parts for edge in part)))
@@ -70,7 +76,9 @@ class Document:
             sentences += self._one(piece, by_sentence[first], spaces, first in incomplete, place)
         return sentences
 
-    def _one(self, tokens: list[str], entities: list[Entity], spaces: Any, lost: bool, place: Place) -> list[Sentence]:
+    def _one(
+        self, tokens: list[str], entities: list[Entity], spaces: _Spaces, lost: bool, place: Place
+    ) -> list[Sentence]:
         """The one gate for every sentence of every format. It lets nothing through where the record is empty."""
         if len(tokens) > fields.MAX_TOKENS:
             raise Invalid(f"a sentence of {len(tokens):,} tokens; the limit is {fields.MAX_TOKENS:,}.")
@@ -91,14 +99,14 @@ class Document:
             place.warn("duplicate_entity", f"the entity {words} ({twice.type}) is listed twice; it counts once.")
         if not tokens:
             place.warn("empty_record", "the record has no text; left out.")
-        return [sentence] if tokens else []
+        return [marked(sentence, self.mark)] if tokens else []
 
 
 # What readers yield. A bad record keeps its turn, so that faults are reported in the file's order.
 Item = tuple[Place, Document | Invalid]
 
 
-def attempt(place: Place, read: Callable[..., Iterable[Item]], *arguments: Any) -> Iterator[Item]:
+def attempt(place: Place, read: Callable[..., Iterable[Item]], *arguments: object) -> Iterator[Item]:
     """What `read` yields, and then its fault if it has one."""
     try:
         yield from read(*arguments)

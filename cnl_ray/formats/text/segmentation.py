@@ -1,23 +1,29 @@
 """Words and sentences of a text, as character offsets."""
 
 import re
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable
 
 import regex
 import sentencex
 from unicode_segmentation_rs import split_word_bounds
 
 from cnl_ray.core.eligibility import MAX_WORDS
+from cnl_ray.formats.text import wrapping
 
 Range = tuple[int, int]
 
 _CHUNK = re.compile(r"\S+")
-_LINE = re.compile(r"[^\r\n]+")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
 _DETACHED = re.compile(r"(?<!\S)[,.，。、](?!\S)")
 _ATTACHED = re.compile(r"\w[,;!?](?!\S)|\w\.[\"'”’)]*\s*$")
 _ATTACHED_WIDE = re.compile(r"\w[，。、！？]")
-_WRAP = re.compile(r"[\w,;][ \t]*(?:\r\n?|\n)[ \t]*(\w)")
-_WRAPPED_WIDTH = 40
+_QUOTES = regex.compile(r"(?<!\w)['’]|['’](?!\w)|[\p{Quotation_Mark}`--['’]]", regex.V1)
+_STOP_IN_SPEECH = regex.compile(r"[!?](?= ?[\p{Quotation_Mark})\]]+\s+\p{Ll})")  # "Go!" she said
+_LAST_STOP = re.compile(r"\.(?=[\"'”’]\s+[A-Z])")  # "No." is no abbreviation
+_BRACKETS = re.compile(r"(\([^()]{0,200}\)|\[[^\[\]]{0,200}\])|[()\[\]]")  # a short aside stays whole
+_SMALL_INITIAL = regex.compile(r"(?<=\.\s+)\p{Ll}(?=\p{Ll}{0,3}[\p{Lu}\d]|-\w)")
+_OPENING = regex.compile(r"(?r)(?:(?<!\S)[\p{Quotation_Mark}`(\[]{1,3}|(?<!\S)(?:[“‘„«(\[]|``) |[“‘「『（]){1,3}")
 _WORD_END = regex.compile(r"[\p{L}\p{N}]\p{M}*$")
 # The language is unknown, so a sentence ends only where both rule sets agree: "Dr. Lee", "am 23. April".
 _LANGUAGES = ("en", "de")
@@ -38,10 +44,21 @@ def tokenised_bias(lines: Iterable[str]) -> int:
 
 def sentence_starts(text: str) -> set[int]:
     """Offsets of the first characters of sentences."""
+    # `sentencex` ends no sentence between two marks that it takes for a pair, nor before a name such as p65.
+    plain = _QUOTES.sub(" ", _LAST_STOP.sub("!", _STOP_IN_SPEECH.sub(",", text)))
+    plain = _SMALL_INITIAL.sub("X", _BRACKETS.sub(lambda found: found[1] or " ", plain))
     likely = (language for language, letters in _BY_LETTERS.items() if not text.isascii() and letters.search(text))
-    found = (sentencex.get_sentence_boundaries(language, text) for language in (*_LANGUAGES, *likely))
+    found = (sentencex.get_sentence_boundaries(language, plain) for language in (*_LANGUAGES, *likely))
     starts = ({p["start_index"] + len(p["text"]) - len(p["text"].lstrip()) for p in parts} for parts in found)
-    return set.intersection(*starts)
+    quotes = [found.start() for found in re.finditer('"', text)]
+    return {_with_opening_marks(text, at, quotes) for at in set.intersection(*starts)}
+
+
+def _with_opening_marks(text: str, start: int, quotes: list[int]) -> int:
+    """Among tokens, only their count shows whether a straight quotation mark opens or closes."""
+    if text.endswith(' " ', 0, start) and bisect_left(quotes, start) % 2:
+        return start - 2
+    return found.start() if (found := _OPENING.match(text, 0, start)) else start
 
 
 def _words(chunk: str) -> list[str]:
@@ -70,30 +87,20 @@ def located(text: str, tokens: object) -> list[Range] | None:
     return ranges if ranges and not text[at:].strip() else None
 
 
-def _passages(text: str, bias: int) -> Iterator[Range]:
-    """Lines, joined where prose was wrapped in the middle of a sentence."""
-    start = None
-    for line in _LINE.finditer(text):
-        start = line.start() if start is None else start
-        last = line.start() + len(line[0].rstrip()) - 1
-        wrap = _WRAP.match(text, last) if not bias and len(line[0]) >= _WRAPPED_WIDTH else None
-        if not (wrap and wrap[1].islower()):
-            yield start, line.end()
-            start = None
-
-
-def segment(text: str, bias: int | None = None) -> tuple[list[Range], set[int]]:
+def segment(text: str, bias: int | None = None, wrapped: bool = False) -> tuple[list[Range], set[int]]:
     """The tokens of a text and the offsets at which its sentences start. Tokenised lines keep their tokens."""
-    bias = tokenised_bias(_LINE.findall(text)) if bias is None else bias
+    lines = {line.start(): line[0].rstrip("\r\n") for line in _LINE.finditer(text)}
+    bias = tokenised_bias(lines.values()) if bias is None else bias
     tokens: list[Range] = []
     starts: set[int] = set()
-    for start, end in _passages(text, bias):
-        passage = text[start:end]
+    for paragraph in wrapping.paragraphs(lines.items(), wrapping.width_of([*lines.values()]), stray_breaks=not bias):
+        start, last = min(paragraph), max(paragraph)
+        passage = text[start : (end := last + len(lines[last]))]
         chunks = list(_CHUNK.finditer(text, start, end))
         tokenised = _evidence(passage) + bias > 0
         starts.update(chunk.start() for chunk in chunks[:1])
         # A tokenised line is one sentence, unless it is too long to be used as one.
-        if not tokenised or len(chunks) > MAX_WORDS:
+        if not tokenised or wrapped or len(paragraph) > 1 or len(chunks) > MAX_WORDS:
             starts.update(start + at for at in sentence_starts(passage.replace("\r", " ").replace("\n", " ")))
         for chunk in chunks:
             at = chunk.start()

@@ -1,6 +1,7 @@
 """Entities as layers of tags: BIO, IOB1 and BIOES, with the spellings BILOU and BMES, and labels alone."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -13,8 +14,10 @@ Cell = tuple[tuple[str, str], ...]  # B, I, E or S and the label, for each level
 PLACEHOLDERS = ("", "_", "-", "*")
 JOINER = re.compile(r"[|#+,;\s]{1,3}(?=[BIESLUM]-)|[/:&^~](?=[BI]-)|[|#](?=O(?:[|#]|$))")  # of tags in one cell
 IN_ONE_CELL = re.compile(r' \S{1,40}[\t,;|]"?(?:[BI]-[\w-]+ ){0,9}O (?:O|[BI]-[\w-]+) ')  # words, then their tags
+FORMULA = re.compile(r"""'*"?(?:=.*\w|[-+@].*(?:\w[(|!]|\d[-+*/^]\w*\d))""")  # a cell that a spreadsheet would compute
 _TAG = re.compile(r"(?P<prefix>[BIESLUM](?=_)|[BIESLUMbieslum](?=-)).(?P<label>.+)")
 _PREFIX_LAST = re.compile(r"(?:(?P<label>.+)[-_])?(?P<prefix>[BIES])")  # PER-B, or B where there is one type
+_OUTSIDE = ("other", "out", "outside", "none")
 _SPELLINGS = {"L": "E", "U": "S", "M": "I"}
 
 
@@ -25,6 +28,14 @@ def is_tag(cell: str) -> bool:
 
 def has_prefix(cell: str) -> bool:
     return is_tag(cell) and bool(cell.strip("Oo|#"))
+
+
+def outside(cells: Sequence[str]) -> str:
+    """What stands for O in tags that have none: the one frequent tag without a prefix, or a word that says so."""
+    plain = Counter(cell for cell in cells if cell not in PLACEHOLDERS and not has_prefix(cell))
+    name, count = max(plain.items(), key=lambda item: item[1], default=("", 0))
+    is_only = count >= max(3, 0.9 * (plain.total() - 1)) and any(map(has_prefix, cells))
+    return name if "O" not in plain and (is_only or (count > len(cells) / 3 and name.lower() in _OUTSIDE)) else ""
 
 
 @lru_cache(maxsize=4096)

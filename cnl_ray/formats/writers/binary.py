@@ -1,11 +1,13 @@
 """Parquet, a folder of it that `datasets.load_dataset` opens, and spaCy's DocBin."""
 
+import json
 from collections.abc import Iterable, Mapping
 from itertools import islice, pairwise
 from pathlib import Path
 
 import pyarrow as pa
 
+from cnl_ray.core.markdown import code
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.statistics import CorpusStatistics
 from cnl_ray.files import Location
@@ -15,7 +17,8 @@ from cnl_ray.formats.writers.common import Losses, meta_of, render
 
 _ENTITY = pa.struct({"start": pa.int32(), "end": pa.int32(), "type": pa.string()})
 _COLUMNS = {"id": pa.string(), "doc_id": pa.string(), "tokens": pa.list_(pa.string()), "entities": pa.list_(_ENTITY)}
-_SCHEMA = pa.schema(_COLUMNS | {"spaces": pa.list_(pa.bool_()), "incomplete": pa.bool_()}, {VERSION_KEY: str(VERSION)})
+_OPTIONAL = {"spaces": pa.list_(pa.bool_()), "incomplete": pa.bool_(), "origin": pa.string(), "repeat": pa.int32()}
+_SCHEMA = pa.schema(_COLUMNS | _OPTIONAL, {VERSION_KEY: str(VERSION)})
 _SIGNATURE = "Exported by cnl-ray, a sentence a row. `entities` may nest; they count `tokens`, with `end` exclusive."
 
 
@@ -34,11 +37,12 @@ def dataset(splits: Mapping[str, Iterable[Sentence]], path: Path, losses: Losses
     for name, sentences in splits.items():
         counts = CorpusStatistics()
         parquet(counts.counting(sentences), path / f"{name}.parquet", losses)
-        types = ", ".join(f"{count:,} {label}" for label, count in counts.types.most_common())
-        files += f"  - split: {name}\n    path: {name}.parquet\n"
-        table += f"| {name} | {counts.sentences:,} | {counts.nested_entities:,} | {types} |\n"
+        types = ", ".join(f"{count:,} {code(label)}" for label, count in counts.types.most_common())
+        files += f"  - split: {json.dumps(name)}\n    path: {json.dumps(f'{name}.parquet')}\n"
+        table += f"| {code(name)} | {counts.sentences:,} | {counts.nested_entities:,} | {types} |\n"
     settings = f"task_categories:\n- token-classification\nconfigs:\n- config_name: default\n  data_files:\n{files}"
-    (path / "README.md").write_text(f"---\n{settings}---\n\n# {path.name}\n\n{_SIGNATURE}\n\n{table}", encoding="utf-8")
+    card = f"---\n{settings}---\n\n# {code(path.name, in_table=False)}\n\n{_SIGNATURE}\n\n{table}"
+    (path / "README.md").write_text(card, encoding="utf-8")
 
 
 def is_dataset(folder: Location) -> bool:

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import regex
 
 from cnl_ray.core.sentence import Sentence
+from cnl_ray.formats.origins import marks_of
 from cnl_ray.formats.text.segmentation import Range
 
 _CLINGS_LEFT = regex.compile(r"[,.;:!?%…\p{Pe}”’،؛؟।]+|(?i:['’](?:s|re|ve|ll|d|m)|n['’]t)")
@@ -22,8 +23,17 @@ _WIDE_PUNCTUATION = regex.compile(r"[\u3001-\u303f\uff01-\uff0f\uff1a-\uff1f]")
 class Losses(Counter[str]):
     """What a format could not hold, and how often."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.labels: dict[str, str] = {}  # by how each is written
+
     def label(self, label: str, forbidden: re.Pattern[str]) -> str:
-        if (written := forbidden.sub("_", label)) != label:
+        """With `_` for what is forbidden, and a checksum where that would not tell it from another label."""
+        written = forbidden.sub("_", label)
+        is_spelt = written == label or "".join(forbidden.findall(label)).isascii()
+        while not is_spelt or self.labels.setdefault(written, label) != label:
+            written, is_spelt = f"{written}-{zlib.crc32(label.encode()):08x}", True
+        if written != label:
             self[f"the label {label!r} is written as {written!r}"] += 1
         return written
 
@@ -80,6 +90,7 @@ def name_of(sentence: Sentence, number: int) -> str:
     return sentence.id or f"{number}-{zlib.crc32(ascii(sentence.tokens).encode()):08x}"
 
 
-def meta_of(sentence: Sentence, number: int) -> dict[str, Any]:
+def meta_of(sentence: Sentence, number: int) -> dict[str, object]:
     """What lets a reviewed sentence come back whole and under its name."""
-    return {"cnl_ray_sentence": name_of(sentence, number)} | ({"doc_id": sentence.doc_id} if sentence.doc_id else {})
+    document = {"doc_id": sentence.doc_id} if sentence.doc_id else {}
+    return {"cnl_ray_sentence": name_of(sentence, number)} | document | marks_of(sentence)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from cnl_ray.core.sentence import Sentence
+from cnl_ray.formats.origins import marks_of
 from cnl_ray.formats.text import tags
 from cnl_ray.formats.writers.common import Losses, text_file
 
@@ -21,17 +22,22 @@ def columns(scheme: str, sentences: Iterable[Sentence], path: Path, losses: Loss
             tokens = [_NOT_IN_A_CELL.sub("_", token) for token in sentence.tokens]
             if tuple(tokens) != sentence.tokens:
                 losses["a tab, a line break or white space at the edge of a token is written as '_'"] += 1
+            if any(map(tags.FORMULA.match, tokens)):
+                losses["a token that a spreadsheet would compute gets a ' before it, which cnl-ray reads past"] += 1
+                tokens = ["'" * bool(tags.FORMULA.match(token)) + token for token in tokens]
             entities = [e._replace(type=losses.label(e.type, tags.JOINER)) for e in sentence.entities]
             layers = [tags.encode(layer, len(tokens), scheme) for layer in tags.layers(entities)]
             depth = max(depth, len(layers))
+            if indexed:  # the rest of its comment; no token begins with a tab
+                spool.write("\tcnl-ray" + (f"\t{marks['origin']}\n" if (marks := marks_of(sentence)) else "\n"))
             spool.write("\n".join(map("\t".join, zip(tokens, *layers, strict=True))) + "\n\n")
         spool.seek(0)
         with text_file(path) as file:
             index = 0
             for line in spool:
-                index = 0 if line == "\n" else index + 1
-                if indexed and index:
-                    file.write("#\tcnl-ray\n1\t" if index == 1 else f"{index}\t")
+                index = 0 if line[0] in "\t\n" else index + 1
+                if indexed and line != "\n":
+                    file.write(f"{index}\t" if index else "#")
                 file.write(line[:-1] + "\tO" * (depth - line.count("\t")) + "\n" if index else line)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.formats.fields import Record
+from cnl_ray.formats.origins import marks_of
 from cnl_ray.formats.writers.common import Losses, meta_of, name_of, render, text_file
 
 Row = Callable[[Sentence, int, Losses], Record]
@@ -39,24 +40,26 @@ def write(
 def promptner(sentence: Sentence, number: int, losses: Losses) -> Record:
     row = {"tokens": sentence.tokens, "entities": [entity._asdict() for entity in sentence.entities], "relations": []}
     names = {"orig_id": name_of(sentence, number), "org_id": sentence.doc_id or ""}  # PIQN names the document there
-    return row | names | {"ltokens": [], "rtokens": [], "pos": []}
+    return row | names | {"ltokens": [], "rtokens": [], "pos": []} | marks_of(sentence)
 
 
 def mentions(sentence: Sentence, number: int, losses: Losses) -> Record:
     quoted = ((entity, " ".join(sentence.words(entity))) for entity in sentence.entities)
     found = [{"start": e.start, "end": e.end, "entity_type": e.type, "text": text} for e, text in quoted]
-    return {"tokens": sentence.tokens, "doc_id": sentence.doc_id, "sent_id": sentence.id, "entity_mentions": found}
+    row = {"tokens": sentence.tokens, "doc_id": sentence.doc_id, "sent_id": sentence.id, "entity_mentions": found}
+    return row | marks_of(sentence)
 
 
 def w2ner(sentence: Sentence, number: int, losses: Losses) -> Record:
     if len({entity[:2] for entity in sentence.entities}) < len(sentence.entities):
         losses["two labels on one span are both written, but W2NER's grid keeps only the last"] += 1
     ner = [{"index": list(range(start, end)), "type": label} for start, end, label in sentence.entities]
-    return {"sentence": sentence.tokens, "ner": ner}
+    return {"sentence": sentence.tokens, "ner": ner} | marks_of(sentence)
 
 
 def gliner(sentence: Sentence, number: int, losses: Losses) -> Record:
-    return {"tokenized_text": sentence.tokens, "ner": [[e.start, e.end - 1, e.type] for e in sentence.entities]}
+    ner = [[e.start, e.end - 1, e.type] for e in sentence.entities]
+    return {"tokenized_text": sentence.tokens, "ner": ner} | marks_of(sentence)
 
 
 def doccano(sentence: Sentence, number: int, losses: Losses) -> Record:

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import TypeAlias
 
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
 from cnl_ray.models.batching import bounded_batches, pad, padded_inputs, token_budget
+from cnl_ray.models.library_types import Transformer
 
 MODEL_TYPES = ("bart", "mbart")
+
+_Block: TypeAlias = Callable[[torch.Tensor], torch.Tensor]
 
 
 class _Layout:
@@ -33,7 +36,7 @@ class _Layout:
 
 
 class BartSteps:
-    def __init__(self, model: Any, sources: Sequence[tuple[int, ...]], longest: int) -> None:
+    def __init__(self, model: Transformer, sources: Sequence[tuple[int, ...]], longest: int) -> None:
         """Encodes each source once, however many rows sample from it."""
         self.decoder, self.device = model.get_decoder(), model.device
         self.heads: int = model.config.decoder_attention_heads
@@ -82,12 +85,12 @@ class BartSteps:
         for cache in (*self.memory, *(past[:, :, :, : self.lengths[source]] for past in self.past)):
             cache[:, target] = cache[:, source]
 
-    def _residual(self, states: torch.Tensor, norm: Any, block: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+    def _residual(self, states: torch.Tensor, norm: _Block, block: _Block) -> torch.Tensor:
         return states + block(norm(states)) if self.norm_first else norm(states + block(states))
 
     def _attend(
-        self, block: Any, cache: torch.Tensor, sees: torch.Tensor, layout: _Layout, states: torch.Tensor
-    ) -> Any:
+        self, block: Transformer, cache: torch.Tensor, sees: torch.Tensor, layout: _Layout, states: torch.Tensor
+    ) -> torch.Tensor:
         """Reading the cache is the cost here, so a row's earlier tokens read it together."""
         queries, size = self._by_head(block.q_proj(states)), layout.size
         keys, values = cache[:, :size, :, : sees.shape[1]]
@@ -101,7 +104,7 @@ class BartSteps:
         return block.out_proj(mixed.flatten(1))
 
     @staticmethod
-    def _feed_forward(layer: Any, states: torch.Tensor) -> Any:
+    def _feed_forward(layer: Transformer, states: torch.Tensor) -> torch.Tensor:
         return layer.fc2(layer.activation_fn(layer.fc1(states)))
 
     def _by_head(self, states: torch.Tensor) -> torch.Tensor:

@@ -1,11 +1,11 @@
 """A causal language model, one token at a time, with a cache that finished rows leave."""
 
 import inspect
-from typing import Any
 
 import torch
 from torch.nn.functional import pad, rms_norm, scaled_dot_product_attention
 
+from cnl_ray.models.library_types import Transformer, TransformerCache
 from cnl_ray.models.linears import joined, speed_up_linears
 
 _LLAMAS = ("llama", "qwen2")  # one layout of layers
@@ -14,7 +14,7 @@ _LLAMAS = ("llama", "qwen2")  # one layout of layers
 class CausalSteps:
     """For any model. `start` and `step` return the next token's logits, [rows, vocabulary]."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Transformer) -> None:
         self.model = model
         is_renamed = "cache" in inspect.signature(model.forward).parameters  # by transformers 5.27
         self.cache_name = "cache" if is_renamed else "past_key_values"
@@ -22,7 +22,7 @@ class CausalSteps:
 
     def start(self, ids: torch.Tensor, mask: torch.Tensor, rows: torch.Tensor, room: int) -> torch.Tensor:
         """Reads prompts that are padded on the left. `rows` has each row's prompt, which `room` tokens may follow."""
-        self.cache: Any = None
+        self.cache: TransformerCache = None
         self.mask = mask
         logits = self._forward(ids)[rows]
         self.keep(rows)
@@ -49,7 +49,7 @@ class CausalSteps:
 class LlamaSteps(CausalSteps):
     """Writes into one cache. transformers copies the whole of its own at every token, and once more for each head."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Transformer) -> None:
         for layer in model.model.layers:
             attention, mlp = layer.self_attn, layer.mlp
             attention.all_proj = joined(attention.q_proj, attention.k_proj, attention.v_proj)
@@ -102,11 +102,11 @@ class LlamaSteps(CausalSteps):
         return self.model.lm_head(_normed(body.norm, states[:, -1]))
 
 
-def _normed(norm: Any, states: torch.Tensor) -> torch.Tensor:
+def _normed(norm: Transformer, states: torch.Tensor) -> torch.Tensor:
     return rms_norm(states, norm.weight.shape, norm.weight, norm.variance_epsilon)
 
 
-def steps_of(model: Any) -> CausalSteps:
+def steps_of(model: Transformer) -> CausalSteps:
     """The model is theirs from here on."""
     is_llama = model.config.model_type in _LLAMAS and not getattr(model.config, "sliding_window", None)
     return (LlamaSteps if is_llama else CausalSteps)(model)

@@ -3,15 +3,17 @@
 import random
 import unicodedata
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
+from torch.nn.functional import linear
 
 from cnl_ray.config import GenerationSettings
 from cnl_ray.models.generators.bart_steps import BartSteps
 from cnl_ray.models.generators.template_codec import TemplateCodec
+from cnl_ray.models.library_types import Transformer, TransformerTokenizer
 from cnl_ray.models.linears import Int8Linear, int8_is_available, speed_up_linears
 
 # The head's first columns. Every tag counts towards ENTITY, since which entity comes next is known.
@@ -36,7 +38,9 @@ class _Row:
         self.finished = False
 
 
-def cut_vocabulary(tokenizer: Any, codec: TemplateCodec, words: Collection[str], size: int) -> list[int]:
+def cut_vocabulary(
+    tokenizer: TransformerTokenizer, codec: TemplateCodec, words: Collection[str], size: int
+) -> list[int]:
     """The corpus's own subwords, and the first `size` in its scripts: vocabularies list frequent subwords first."""
     scripts = {_script(character) for character in set("".join(words))} | {_script(" "), _script(".")}
     ids = [i for i in range(len(tokenizer)) if i not in codec.subwords.special]
@@ -56,7 +60,12 @@ def _script(character: str) -> str:
 
 class GapSampler:
     def __init__(
-        self, model: Any, tokenizer: Any, codec: TemplateCodec, words: Collection[str], settings: GenerationSettings
+        self,
+        model: Transformer,
+        tokenizer: TransformerTokenizer,
+        codec: TemplateCodec,
+        words: Collection[str],
+        settings: GenerationSettings,
     ) -> None:
         self.model, self.codec, self.settings = model, codec, settings
         self.device = model.device
@@ -64,7 +73,7 @@ class GapSampler:
         self.columns = [codec.end, codec.end, *vocabulary]
         rows = [*self.columns, *codec.tags.values()]
         weight, bias = model.get_output_embeddings().weight[rows].detach(), model.final_logits_bias[0, rows]
-        self.head: Any = partial(torch.nn.functional.linear, weight=weight, bias=bias)
+        self.head: Callable[[torch.Tensor], torch.Tensor] = partial(linear, weight=weight, bias=bias)
         if settings.int8 and self.device.type == "cpu" and int8_is_available():
             self.head = Int8Linear(weight, bias)
             speed_up_linears(model.get_encoder(), int8=True)

@@ -9,13 +9,17 @@ from tokenizers import AddedToken
 from torch.nn.functional import cross_entropy, normalize
 from transformers import AutoModelForSeq2SeqLM
 
+from cnl_ray.config import OptimiserSettings
 from cnl_ray.core import cnlc, markup
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.template import Template, labelled_words
+from cnl_ray.models import adapters
 from cnl_ray.models.batching import pad, padded_inputs
+from cnl_ray.models.generators.tag_rows import TagRows
 from cnl_ray.models.generators.template_codec import TemplateCodec, tag_ids
-from cnl_ray.models.loading import load_for_training, load_tokenizer, position_limit, save_pretrained
+from cnl_ray.models.library_types import Transformer
+from cnl_ray.models.loading import load_for_training, load_tokenizer, position_limit
 from cnl_ray.models.training.task import IGNORED, Example, Task
 
 _MIXED_WORDS = 64
@@ -58,9 +62,13 @@ def _length(rows: torch.Tensor, centre: torch.Tensor) -> torch.Tensor:
 
 
 class GeneratorTask(Task):
+    model: Transformer
     metric = "log-likelihood a token"
 
-    def __init__(self, name: str, entity_labels: Sequence[str], language: str) -> None:
+    def __init__(
+        self, name: str, entity_labels: Sequence[str], language: str, settings: OptimiserSettings | None = None
+    ) -> None:
+        """Without settings, it gets no adapters. The caller seeds torch."""
         self.tokenizer = load_tokenizer(name)
         self.model = load_for_training(AutoModelForSeq2SeqLM, name)
         new = sorted(set(entity_labels) - tag_ids(self.tokenizer).keys())
@@ -75,6 +83,11 @@ class GeneratorTask(Task):
                 for label in new:
                     words = [i for word in label_words(label) for i in self.codec.subwords.of_word(word)]
                     table[self.codec.tags[label]] = _first_embedding(ordinary, words, label)
+        self._tag_rows = None
+        if settings and settings.adapter_rank:
+            adapters.attach(self.model, settings.adapter_rank)
+            if not settings.freeze_embeddings:
+                self._tag_rows = TagRows(self.model, sorted(self.codec.tags.values()))
 
     def example(self, sentence: Sentence, template: Template) -> Example | None:
         """None where the sentence is too long for the model, or is of dev and has a label that training lacks."""
@@ -84,6 +97,9 @@ class GeneratorTask(Task):
         if max(len(source), len(target)) > position_limit(self.model.config):
             return None
         return Example(source, target, len(target) - len(self.codec.opening), sentence)
+
+    def input_embeddings(self) -> torch.nn.Module:
+        return self.model.get_input_embeddings()
 
     def length(self, example: Example) -> int:
         return len(example.ids) + len(example.targets)
@@ -99,4 +115,5 @@ class GeneratorTask(Task):
         return cross_entropy(logits.float().flatten(0, 1), targets.flatten(), reduction="sum")
 
     def save(self, state: dict[str, torch.Tensor], folder: Path) -> None:
-        save_pretrained(self.model, self.tokenizer, state, folder)
+        state = self._tag_rows.merged(state) if self._tag_rows else state
+        adapters.save(self.model, self.tokenizer, state, folder)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
 
 from cnl_ray.core import cnlc, markup
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import leaks_marker
 from cnl_ray.core.template import GAP, Template, Word, entity_words, merge_gaps
+from cnl_ray.models.library_types import TransformerConfig, TransformerTokenizer
 from cnl_ray.models.subwords import Subwords
 
 
@@ -15,13 +15,13 @@ class Rejected(Exception):
     """The generator's output is of no use; the argument is the reason."""
 
 
-def language_code(tokenizer: Any, language: str) -> str | None:
+def language_code(tokenizer: TransformerTokenizer, language: str) -> str | None:
     """Empty where the tokenizer has no codes, and None where it has none for this language."""
     codes = list(getattr(tokenizer, "lang_code_to_id", ()))
     return next((code for code in codes if language in (code, code.partition("_")[0])), None) if codes else ""
 
 
-def set_language(tokenizer: Any, language: str) -> None:
+def set_language(tokenizer: TransformerTokenizer, language: str) -> None:
     """mBART frames text with a language code, and would take English without a word."""
     if (code := language_code(tokenizer, language)) is None:
         known = ", ".join(sorted(code.partition("_")[0] for code in tokenizer.lang_code_to_id))
@@ -30,18 +30,18 @@ def set_language(tokenizer: Any, language: str) -> None:
         tokenizer.src_lang = tokenizer.tgt_lang = code
 
 
-def mask_id(tokenizer: Any) -> int | None:
+def mask_id(tokenizer: TransformerTokenizer) -> int | None:
     return tokenizer.mask_token_id if tokenizer.mask_token else tokenizer.get_vocab().get("<extra_id_0>")
 
 
-def tag_ids(tokenizer: Any) -> dict[str, int]:
+def tag_ids(tokenizer: TransformerTokenizer) -> dict[str, int]:
     """The labels that the tokenizer has a tag for."""
     added = {markup.untag(token): i for token, i in tokenizer.get_added_vocab().items() if token[0] + token[-1] == "<>"}
     return {label: i for label, i in added.items() if label != cnlc.OUTSIDE and cnlc.is_label(label)}
 
 
 class TemplateCodec:
-    def __init__(self, tokenizer: Any, config: Any, language: str) -> None:
+    def __init__(self, tokenizer: TransformerTokenizer, config: TransformerConfig, language: str) -> None:
         set_language(tokenizer, language)
         self.subwords = Subwords(tokenizer)
         self.tags = tag_ids(tokenizer)

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM
@@ -10,6 +10,7 @@ from transformers import AutoModelForCausalLM
 from cnl_ray.config import WriterSettings
 from cnl_ray.models.batching import map_batches, padded_left, token_budget
 from cnl_ray.models.generators.causal_steps import steps_of
+from cnl_ray.models.library_types import TransformerTokenizer
 from cnl_ray.models.loading import fastest_dtype, load_for_inference, load_tokenizer
 from cnl_ray.models.subwords import Subwords
 
@@ -107,7 +108,7 @@ class Writer:
         return Written(text, False) if len(ids) == _LONGEST else None
 
 
-def _chat_frame(tokenizer: Any, mode: str) -> tuple[list[int], list[int]] | None:
+def _chat_frame(tokenizer: TransformerTokenizer, mode: str) -> tuple[list[int], list[int]] | None:
     """The ids around a request, which so stays text. Base models ship a template too, but end no turn of it."""
     if mode == "continue" or not tokenizer.chat_template:
         return None
@@ -116,6 +117,8 @@ def _chat_frame(tokenizer: Any, mode: str) -> tuple[list[int], list[int]] | None
     ended = tokenizer.apply_chat_template([*turn, {"role": "assistant", "content": "Yes."}], tokenize=False)
     if mode == "auto" and str(tokenizer.eos_token) not in ended:
         return None
+    if after.rstrip().endswith("<think>"):  # else its thoughts would be taken for the answer
+        after += "\n</think>\n\n"
     # An answer that has begun as a list has no preamble.
     return tokenizer.encode(before, add_special_tokens=False), tokenizer.encode(after + "1.", add_special_tokens=False)
 

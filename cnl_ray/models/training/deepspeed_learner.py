@@ -3,17 +3,17 @@
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import deepspeed
 import numpy as np
 import torch
 import torch.distributed
+from deepspeed.checkpoint.constants import FROZEN_PARAM_FRAGMENTS
 
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.models.training.learner import GRADIENT_CLIP, Learner
 from cnl_ray.models.training.loop import PORTABLE
-from cnl_ray.models.training.task import Example, Task
+from cnl_ray.models.training.task import Example, Progress, Task
 
 _BUCKET = 20_000_000  # elements; the default of 500 million takes gigabytes
 
@@ -47,17 +47,18 @@ class DeepSpeedLearner(Learner):
             },
             "checkpoint": {"use_node_local_storage": True},
         }
-        self.model, self.optimiser, *_ = deepspeed.initialize(model=task.model, optimizer=self.optimiser, config=config)
+        self.engine, *_ = deepspeed.initialize(model=task.model, optimizer=self.optimiser, config=config)
+        self.model, self.optimiser = self.engine, self.engine.optimizer
         if self.workers == 1 and training.zero_stage == 0:
-            self.model.enable_backward_allreduce = False  # it would copy every gradient twice, for nobody
+            self.engine.enable_backward_allreduce = False  # it would copy every gradient twice, for nobody
 
     def step(self, batch: Sequence[Example], progress: float, seed: int) -> float:
         return self._step(batch, progress, seed)  # DeepSpeed splits a batch further only after a restart
 
     def _add_gradients(self, loss: Callable[[], torch.Tensor], last: bool) -> float:
         value = loss()
-        self.model.backward(value * self.workers * self.accumulation)  # DeepSpeed averages where we want the sum
-        self.model.step()
+        self.engine.backward(value * self.workers * self.accumulation)  # DeepSpeed averages where we want the sum
+        self.engine.step()
         return float(value.detach())
 
     def sum_over_workers(self, values: np.ndarray) -> np.ndarray:
@@ -69,12 +70,20 @@ class DeepSpeedLearner(Learner):
         with deepspeed.zero.GatheredParameters([tensor]):
             return super()._copy(tensor) if self.rank == 0 else tensor
 
-    def save_checkpoint(self, folder: Path, progress: dict[str, Any]) -> None:
+    def save_checkpoint(self, folder: Path, progress: Progress) -> None:
         (folder / "state").mkdir(parents=True, exist_ok=True)
-        self.model.save_checkpoint(str(folder), "state", client_state={"progress": progress}, save_latest=False)
+        options = {"save_latest": False, "exclude_frozen_parameters": self.has_adapters}
+        self.engine.save_checkpoint(str(folder), "state", client_state={"progress": progress}, **options)
         if self.workers > 1 and (weights := self.weights()):
-            torch.save((weights, progress), folder / PORTABLE)
+            torch.save((self._to_keep(weights), progress), folder / PORTABLE)
 
-    def load_checkpoint(self, folder: Path) -> dict[str, Any]:
-        _, client_state = self.model.load_checkpoint(str(folder), "state")
-        return dict(client_state["progress"])
+    def load_checkpoint(self, folder: Path) -> Progress:
+        load_weights = self.engine.load_module_state_dict
+
+        def load_migrated(checkpoint: dict[str, dict[str, torch.Tensor]], **options: object) -> None:
+            self.task.migrate(checkpoint.get(FROZEN_PARAM_FRAGMENTS) or {})  # the model never sees these
+            load_weights(checkpoint, **options)
+
+        self.engine.load_module_state_dict = load_migrated
+        _, client_state = self.engine.load_checkpoint(str(folder), "state", load_module_strict=not self.has_adapters)
+        return client_state["progress"]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +11,10 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core.errors import JobError
 from cnl_ray.core.seeding import seed_for
+from cnl_ray.models.adapters import is_adapted
 from cnl_ray.models.batching import bounded_batches, is_out_of_memory, token_budget
 from cnl_ray.models.loading import CPU, training_dtype
-from cnl_ray.models.training.task import Example, Task
+from cnl_ray.models.training.task import Example, Progress, Task
 
 GRADIENT_CLIP = 1.0
 _DEV_SHARE = 1 / 8  # of the token budget: the optimiser is in memory, and a generator has logits for every token
@@ -32,16 +32,16 @@ def freeze_lower_layers(model: torch.nn.Module, share: float) -> None:
 
 def make_optimiser(task: Task, settings: OptimiserSettings) -> torch.optim.Optimizer:
     if settings.freeze_embeddings:
-        task.model.get_input_embeddings().requires_grad_(False)
+        task.input_embeddings().requires_grad_(False)
     freeze_lower_layers(task.model, settings.frozen_layers)
     head = task.head_parameters() if settings.head_learning_rate else []
     in_head = set(map(id, head))
     body = [
         parameter for parameter in task.model.parameters() if parameter.requires_grad and id(parameter) not in in_head
     ]
-    groups: list[dict[str, Any]] = [{"params": body}]
+    groups: list[dict[str, object]] = [{"params": body}]
     groups += [{"params": head, "lr": settings.head_learning_rate}] * bool(head)
-    return torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True)
+    return torch.optim.AdamW(groups, settings.rate, weight_decay=settings.weight_decay, fused=True)
 
 
 class Learner:
@@ -56,7 +56,9 @@ class Learner:
         self.task, self.settings, self.device, self.accumulation = task, settings, device, training.accumulation
         self.model = task.model.to(device)
         self.optimiser = make_optimiser(task, settings)
+        self.has_adapters = is_adapted(task.model)
         self.dtype = training_dtype(training.precision, device)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)  # as on a T4
 
     def step(self, batch: Sequence[Example], progress: float, seed: int) -> float:
         """On a whole batch, split further for as long as memory runs out. `progress` runs from 0 to 1."""
@@ -70,11 +72,7 @@ class Learner:
             self.accumulation *= 2
 
     def _step(self, batch: Sequence[Example], progress: float, seed: int) -> float:
-        settings = self.settings
-        rising, falling = progress / max(settings.warmup, 1e-9), (1 - progress) / max(1 - settings.warmup, 1e-9)
-        rates = (settings.learning_rate * (progress >= self.task.body_from), settings.head_learning_rate or 0.0)
-        for group, rate in zip(self.optimiser.param_groups, rates, strict=False):
-            group["lr"] = rate * min(rising, falling, 1.0)
+        self._set_rates(progress)
         torch.manual_seed(seed_for(seed, progress, self.rank))  # so that a resumed run draws the same dropout
         self.model.train()
         total_weight = sum(example.weight for example in batch)
@@ -93,14 +91,28 @@ class Learner:
             raise JobError("the training loss is no longer a number. Lower the learning rate or raise the precision.")
         return loss
 
+    def _set_rates(self, progress: float) -> None:
+        """Where the head first learns alone, that is a training of its own: the rest begins anew, Adam too."""
+        settings, thaw, groups = self.settings, self.task.body_from, self.optimiser.param_groups
+        is_thawed = progress >= thaw
+        if thaw and is_thawed and not groups[0]["lr"]:
+            self.optimiser.state.clear()
+        done = (progress - thaw) / (1 - thaw) if is_thawed else progress / thaw
+        rising, falling = done / max(settings.warmup, 1e-9), (1 - done) / max(1 - settings.warmup, 1e-9)
+        rates = (settings.rate * is_thawed, settings.head_learning_rate or 0.0)
+        for group, rate in zip(groups, rates, strict=False):
+            group["lr"] = rate * min(rising, falling, 1.0)
+
     def _add_gradients(self, loss: Callable[[], torch.Tensor], last: bool) -> float:
         """Accumulate one part of a batch, and step after the last."""
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             value = loss()
-        value.backward()
+        self._scaler.scale(value).backward()
         if last:
+            self._scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), GRADIENT_CLIP, foreach=True)
-            self.optimiser.step()
+            self._scaler.step(self.optimiser)
+            self._scaler.update()
             self.optimiser.zero_grad()
         return float(value.detach())
 
@@ -130,13 +142,19 @@ class Learner:
         return {name: copies[id(tensor)] for name, tensor in tensors.items()} if self.rank == 0 else {}
 
     def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.detach().to("cpu", copy=True)
+        """What is frozen stays as it is, and needs no copy unless ZeRO-3 is about to release it."""
+        return tensor.detach().to("cpu", copy=tensor.requires_grad or not self.has_adapters or hasattr(tensor, "ds_id"))
 
-    def save_checkpoint(self, folder: Path, progress: dict[str, Any]) -> None:
-        torch.save((self.model.state_dict(), self.optimiser.state_dict(), progress), folder / "state.pt")
+    def save_checkpoint(self, folder: Path, progress: Progress) -> None:
+        torch.save((self._to_keep(self.model.state_dict()), self.optimiser.state_dict(), progress), folder / "state.pt")
 
-    def load_checkpoint(self, folder: Path) -> dict[str, Any]:
+    def _to_keep(self, weights: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """In a checkpoint. Beside adapters, the pretrained weights are loaded anew."""
+        learning = [name for name, own in self.task.model.named_parameters() if own.requires_grad]
+        return {name: weights[name] for name in learning} if self.has_adapters else weights
+
+    def load_checkpoint(self, folder: Path) -> Progress:
         weights, optimiser, progress = torch.load(folder / "state.pt", "cpu")
-        self.model.load_state_dict(weights)
+        self.model.load_state_dict(weights, strict=not self.has_adapters)
         self.optimiser.load_state_dict(optimiser)
-        return dict(progress)
+        return progress

@@ -7,19 +7,22 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypedDict, TypeVar
 
 import numpy as np
 import torch
 
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.files import Location
-from cnl_ray.models.loading import best_device
+from cnl_ray.models.loading import best_device, prepared
+from cnl_ray.models.training.collapse import collapses, has_collapsed, start_over
 from cnl_ray.models.training.learner import Learner
-from cnl_ray.models.training.task import Example, Task
+from cnl_ray.models.training.task import Example, Progress, Task
+from cnl_ray.progress import ProgressFile
 
 PORTABLE = "portable.pt"  # in a checkpoint of several workers: what any other number can go on from
 _TRAINING_A_CHECKPOINT = 20  # times as long as the last one took, at least
+_MOST_RATE_GROWTH = 2.0  # beyond that, large encoders often collapse
 
 SomeTask = TypeVar("SomeTask", bound=Task)
 
@@ -42,9 +45,29 @@ class Course(Generic[SomeTask]):
             own = self.batches(epoch)
             return [list(chain.from_iterable(own[start : start + times])) for start in range(0, len(own), times)]
 
-        rates = self.settings.model_dump(include={"learning_rate", "head_learning_rate"}, exclude_none=True)
-        settings = self.settings.model_copy(update={name: rate * times**0.5 for name, rate in rates.items()})
-        return replace(self, settings=settings, batches=batches)
+        return replace(self._at_rate(min(times**0.5, _MOST_RATE_GROWTH)), batches=batches)
+
+    def after(self, collapses: int) -> "Course[SomeTask]":
+        """Each collapse halves the learning rates."""
+        return self._at_rate(0.5**collapses)
+
+    def _at_rate(self, times: float) -> "Course[SomeTask]":
+        rates = self.settings.model_dump(
+            include={"learning_rate", "head_learning_rate", "adapter_learning_rate"}, exclude_none=True
+        )
+        return replace(self, settings=self.settings.model_copy(update={key: rates[key] * times for key in rates}))
+
+
+class Summary(TypedDict):
+    metric: str
+    dev_scores: list[float]  # after each epoch
+    best_epoch: int
+    sentences: int
+    batch_size: int
+    tokens_per_second: float
+    accumulation: int
+    resumed_at: dict[str, int] | None  # the epoch and the batch
+    collapsed: bool  # its model is then of no use
 
 
 class Host(Protocol):
@@ -63,13 +86,13 @@ def fit(
     host: Host,
     checkpoint_seconds: int,
     target: Location | None,
-    begun: dict[str, Any] | None = None,
-) -> dict:
+    begun: Progress | None = None,
+) -> Summary:
     """Goes on from the host's checkpoint or `begun`, leaves the best epoch's model in `target`, and sums up."""
     with host.restored() as folder:
-        fresh: dict[str, Any] = {"epoch": 0, "batch": 0, "dev_scores": [], "tokens": 0, "seconds": 0.0}
+        fresh = Progress(epoch=0, batch=0, dev_scores=[], tokens=0, seconds=0.0)
         progress = learner.load_checkpoint(folder) if folder else begun or fresh
-    resumed_at = {key: progress[key] for key in ("epoch", "batch")} if folder or begun else None
+    resumed_at = {"epoch": progress["epoch"], "batch": progress["batch"]} if folder or begun else None
     scores, due = progress["dev_scores"], time.monotonic() + checkpoint_seconds
     best_unsaved: dict[str, torch.Tensor] = {}
 
@@ -101,7 +124,8 @@ def fit(
             best_unsaved.clear()  # before the next copy is made
             best_unsaved = learner.weights()
         progress |= {"epoch": epoch + 1, "batch": 0}
-    save_best()
+    if not (collapsed := has_collapsed(learner, batches, scores)):
+        save_best()
     return {
         "metric": course.task.metric,
         "dev_scores": scores,
@@ -111,20 +135,34 @@ def fit(
         "tokens_per_second": progress["tokens"] / progress["seconds"],
         "accumulation": learner.accumulation,
         "resumed_at": resumed_at,
+        "collapsed": collapsed,
     }
 
 
-def fit_alone(course: Course, training: TrainingSettings, scratch: Location, target: Location | None) -> dict:
-    """In this process, with its checkpoint in `scratch` until it is through."""
-    learner = Learner(course.task, course.settings, training, best_device())
-    summary = fit(course, learner, _FolderHost(scratch), training.checkpoint_seconds, target)
+def fit_alone(course: Course, training: TrainingSettings, scratch: Location, target: Location | None) -> Summary:
+    """In this process, with its checkpoint in `scratch` until it is through. After a collapse it starts over."""
+    learner = Learner(course.task, course.settings, training, prepared(best_device()))
+    start = [(own, own.detach().to("cpu", copy=True)) for own in learner.model.parameters() if own.requires_grad]
+    while True:
+        learner.settings = course.after(count := collapses(scratch)).settings
+        if not (summary := fit(course, learner, _FolderHost(scratch), training.checkpoint_seconds, target))[
+            "collapsed"
+        ]:
+            break
+        start_over(scratch, course.settings.model)
+        learner.optimiser.state.clear()
+        for parameter, value in start:
+            parameter.data.copy_(value)
+    if count and target:
+        (target / "training.json").write_json({**summary, "collapses": count})
     scratch.delete()
     return summary
 
 
-@dataclass
-class _FolderHost:
-    folder: Location
+class _FolderHost(ProgressFile):
+    def __init__(self, folder: Location) -> None:
+        super().__init__(folder)
+        self.folder = folder
 
     @contextmanager
     def restored(self) -> Iterator[Path | None]:
@@ -135,6 +173,3 @@ class _FolderHost:
 
     def keep(self, checkpoint: Path) -> None:
         Location.parse(checkpoint).copy_to(self.folder)
-
-    def tell(self, step: int, steps: int) -> None:
-        """The pool's bar counts whole models."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import torch
@@ -20,15 +20,32 @@ class Example(NamedTuple):
     sentence: Sentence
 
 
+class Progress(TypedDict):
+    """How far a training is. A checkpoint holds it."""
+
+    epoch: int
+    batch: int
+    dev_scores: list[float]
+    tokens: int
+    seconds: float
+
+
 class Task(ABC):
     """A model, and how to train and judge it."""
 
-    model: Any
+    model: torch.nn.Module
     metric: str
     body_from = 0.0  # the share of the training in which the head learns alone
 
     def length(self, example: Example) -> int:
         return len(example.ids)
+
+    @staticmethod  # noqa: B027
+    def migrate(weights: dict[str, torch.Tensor]) -> None:
+        """Gives a checkpoint's weights the names that they have in the model."""
+
+    @abstractmethod
+    def input_embeddings(self) -> torch.nn.Module: ...
 
     def head_parameters(self) -> list[torch.nn.Parameter]:
         """Those that start at random, and so may need a higher learning rate."""

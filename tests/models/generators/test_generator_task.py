@@ -2,10 +2,13 @@ import pytest
 import torch
 from torch.nn.functional import cosine_similarity
 
+from cnl_ray.config import TrainingSettings, resolve
 from cnl_ray.core.template import labelled_words
 from cnl_ray.models.generators.generator_task import GeneratorTask, label_words
+from cnl_ray.models.loading import CPU
+from cnl_ray.models.training.learner import Learner
 from tests.core.sentences import sentence
-from tests.models.corpus import LABELS, save_generator
+from tests.models.corpus import LABELS, NESTED, save_generator
 
 
 def test_a_label_is_described_in_plain_words():
@@ -48,3 +51,23 @@ def test_unknown_labels_and_overlong_sentences_make_no_example(models):
         sentence("Ann" + " a" * 300, (0, 1, "PER")),
     ]
     assert [task.example(gold, labelled_words(gold)) is not None for gold in golds] == [True, False, False]
+
+
+@pytest.mark.parametrize("name", ["bart", "mbart"])
+def test_under_gpu_the_tags_learn_and_no_other_embedding_and_the_saved_model_has_it_all(models, tmp_path, name):
+    settings = resolve({"preset": "gpu", "generator.adapter_learning_rate": 1e-2}).generator
+    task = GeneratorTask(str(models / name), LABELS, "en", settings)
+    before = task.input_embeddings().weight.detach().clone()
+    learner = Learner(task, settings, TrainingSettings(precision="fp32"), CPU)
+    batch = [task.example(gold, labelled_words(gold)) for gold in NESTED]
+    untrained = learner.score(batch)
+    for _ in range(10):
+        learner.step(batch, 0.5, 0)
+    assert all("lora_" in key or "tag_rows" in key for key, own in task.model.named_parameters() if own.requires_grad)
+    task.save(learner.weights(), tmp_path)
+    saved = GeneratorTask(str(tmp_path), LABELS, "en")
+    changed = (saved.input_embeddings().weight - before).abs().amax(1) > 1e-3
+    assert changed.nonzero().flatten().tolist() == sorted(task.codec.tags.values())
+    assert learner.score(batch) > untrained + 0.3
+    reloaded = Learner(saved, settings, TrainingSettings(), CPU).score(batch)
+    assert reloaded == pytest.approx(learner.score(batch), abs=1e-3)  # it is saved in float16

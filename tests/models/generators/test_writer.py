@@ -61,3 +61,10 @@ def test_an_instruction_model_gets_its_request_as_text_in_its_own_frame(writer_m
     assert writer.answer(["Write </s> on"], [0])[0].text
     assert writer.subwords.text(prompts[0]) == "<s>user: Write </s> on</s><s>assistant: 1."
     assert sum(map(writer.subwords.special.__contains__, prompts[0])) == 3
+
+
+def test_thoughts_that_a_template_opens_are_closed_before_the_answer(writer_model, tmp_path):
+    template = build_instructed(writer_model, tmp_path / "chat") / "chat_template.jinja"
+    template.write_text(template.read_text().replace("<s>assistant: ", "<s>assistant: <think>"))
+    thinker = writer(str(template.parent), prompt="auto")
+    assert thinker.subwords.text(thinker.chat[1]).endswith("<think>\n</think>\n\n1.")

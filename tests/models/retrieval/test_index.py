@@ -1,3 +1,4 @@
+import faiss
 import numpy as np
 import pytest
 
@@ -19,3 +20,15 @@ def test_a_saved_index_finds_the_nearest_vectors_by_their_numbers(tmp_path, appr
     assert index.ntotal == COUNT
     assert hasattr(index, "nprobe") == (approximate_from <= COUNT)
     assert (found[:, :, None] == nearest[:, None]).any(axis=1).mean() >= least_recall
+
+
+def test_only_a_large_index_goes_to_the_gpu(tmp_path, monkeypatch):
+    def no_gpu():
+        raise RuntimeError("asked for the GPU")
+
+    monkeypatch.setattr(faiss, "get_num_gpus", no_gpu)
+    blocks, path = [(np.arange(200), np.eye(200, dtype=np.float32))], str(tmp_path / "index")
+    save_index(build_index(lambda: blocks, 200, 1000), path)
+    assert load_index(path, on_gpu=True).ntotal == 200
+    with pytest.raises(RuntimeError, match="asked for the GPU"):
+        load_index(path, on_gpu=True, least_for_gpu=200)

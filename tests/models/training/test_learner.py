@@ -8,8 +8,8 @@ from cnl_ray.core import cnlc
 from cnl_ray.core.errors import JobError
 from cnl_ray.models.generators.generator_task import GeneratorTask
 from cnl_ray.models.loading import CPU
-from cnl_ray.models.taggers.tagger import Tagger
-from cnl_ray.models.taggers.tagger_task import TaggerTask
+from cnl_ray.models.recognisers.courses import new_tagger
+from cnl_ray.models.recognisers.recogniser import Recogniser
 from cnl_ray.models.training.batches import length_pooled_batches
 from cnl_ray.models.training.learner import Learner, freeze_lower_layers
 from tests.models.corpus import GOLD, LABELS, NESTED, train
@@ -17,7 +17,7 @@ from tests.models.corpus import GOLD, LABELS, NESTED, train
 
 def tagger_task(model):
     torch.manual_seed(0)
-    return TaggerTask(str(model), LABELS)
+    return new_tagger(str(model), LABELS, None)
 
 
 def weights(task):
@@ -34,7 +34,7 @@ def test_accumulation_does_not_change_the_weights(models, size, accumulation):
     torch.testing.assert_close(weights(parted), weights(whole), atol=1e-5, rtol=0)
 
 
-class CrampedTask(TaggerTask):
+class CrampedTask(Recogniser):
     """Has memory for `room` subwords at once."""
 
     def loss(self, model, batch, device):
@@ -46,8 +46,8 @@ class CrampedTask(TaggerTask):
 def test_a_step_that_runs_out_of_memory_is_split_and_gives_the_same_weights(models):
     settings, trained = OptimiserSettings(model="tiny", learning_rate=1e-3), []
     for halves_fit in (True, False):
-        torch.manual_seed(0)
-        task = CrampedTask(str(models / "still_roberta"), LABELS)
+        tagger = tagger_task(models / "still_roberta")
+        task = CrampedTask(tagger.model.encoder, tagger.tokenizer, None)
         batch = [task.example(gold) for gold in GOLD[:4]]
         lengths = sorted(len(example.ids) for example in batch)
         task.room = sum(lengths[2:]) - (not halves_fit)  # the short half always fits, and leaves gradients behind
@@ -69,7 +69,7 @@ def test_a_trained_tagger_scores_and_tags_its_sentences_right(models, tmp_path):
     train(task, batch, 50)
     assert learner.score(batch) == 100
     task.save(learner.weights(), tmp_path)
-    for gold, tagging in zip(NESTED, Tagger(str(tmp_path), CPU).tag([s.tokens for s in NESTED]), strict=True):
+    for gold, tagging in zip(NESTED, Recogniser.load(str(tmp_path), CPU).tag([s.tokens for s in NESTED]), strict=True):
         assert tagging.labels == cnlc.encode(gold)
         assert all(0.5 < certainty <= 1 for certainty in tagging.certainties)
 
@@ -86,13 +86,14 @@ def test_an_epoch_holds_every_example_once():
     assert sorted(map(len, batches)) == [1] + [4] * 75
 
 
-def test_bf16_follows_float32_closely_but_not_exactly(models):
+@pytest.mark.parametrize("half", ["bf16", "fp16"])
+def test_half_precision_follows_float32_closely_but_not_exactly(models, half):
     losses = {}
-    for precision in ("fp32", "bf16"):
+    for precision in ("fp32", half):
         task = tagger_task(models / "still_roberta")
         losses[precision] = train(task, [task.example(gold) for gold in NESTED], 3, precision=precision)
-    assert losses["bf16"] != losses["fp32"]
-    assert losses["bf16"] == pytest.approx(losses["fp32"], rel=0.05)
+    assert losses[half] != losses["fp32"]
+    assert losses[half] == pytest.approx(losses["fp32"], rel=0.05)
 
 
 @pytest.mark.parametrize(("share", "still"), [(0.4, ()), (0.5, ("embeddings.", "layer.0."))])

@@ -5,8 +5,9 @@ import pytest
 
 from cnl_ray.config import RecogniserSettings, TrainingSettings
 from cnl_ray.files import Location
-from cnl_ray.models.taggers.recogniser import recogniser_course
+from cnl_ray.models.recognisers.courses import recogniser_course
 from cnl_ray.models.training.loop import fit_alone
+from cnl_ray.progress import ProgressFile
 from tests.models.corpus import GOLD
 from tests.runs import contents
 
@@ -28,6 +29,8 @@ def test_a_small_model_goes_on_from_its_checkpoint_to_the_same_weights(models, t
         broken = [*doomed.batches(0)[:-1], None]
         fit_alone(replace(doomed, batches=lambda _: broken), EVERY_STEP, scratch, resumed)
     assert not resumed.exists()
+    step, steps = ProgressFile(scratch).read()
+    assert 0 < step < steps
     assert fit_alone(course(models), EVERY_STEP, scratch, resumed)["resumed_at"]["batch"] > 0
     assert contents(tmp_path / "resumed") == contents(tmp_path / "whole")
 
@@ -37,4 +40,5 @@ def test_a_grown_course_has_the_same_examples_in_fewer_steps_at_a_higher_rate(mo
     grown = plain.grown(9)
     assert list(map(len, grown.batches(0))) == [72, 24]
     assert list(chain(*grown.batches(0))) == list(chain(*plain.batches(0)))
-    assert (grown.settings.learning_rate, grown.settings.head_learning_rate) == (pytest.approx(3e-2), None)
+    assert (grown.settings.learning_rate, grown.settings.head_learning_rate) == (pytest.approx(2e-2), None)  # capped
+    assert plain.grown(2).settings.learning_rate == pytest.approx(2**0.5 * 1e-2)

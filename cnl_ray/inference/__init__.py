@@ -1,0 +1,1 @@
+"""A trained model on text, with neither torch nor Ray."""

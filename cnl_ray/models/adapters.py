@@ -1,0 +1,122 @@
+"""LoRA: a model's weights stay as they are, and a product of low rank learns beside each linear layer."""
+
+import json
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+from cnl_ray.core.errors import InputError
+from cnl_ray.models.library_types import Transformer, TransformerTokenizer
+from cnl_ray.models.linears import PackedLinear, packing_is_available
+from cnl_ray.models.loading import save_pretrained
+
+FOLDER = "adapter"
+_CONFIG_FILE, _WEIGHTS_FILE, _PREFIX = "adapter_config.json", "adapter_model.safetensors", "base_model.model."
+_DOWN, _UP = ".lora_A.weight", ".lora_B.weight"
+_NOISE = 1 << 23  # elements
+
+Weights: TypeAlias = dict[str, torch.Tensor]
+_Context: TypeAlias = Any  # autograd's, which takes any attribute
+
+
+class AdaptedLinear(nn.Module):
+    """Its weights have the names of the plain layer's and of peft's."""
+
+    def __init__(self, plain: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.weight, self.bias = plain.weight, plain.bias
+        self.lora_A = nn.Linear(plain.in_features, rank, bias=False)
+        self.lora_B = nn.Linear(rank, plain.out_features, bias=False)
+        nn.init.zeros_(self.lora_B.weight)
+        self._packed: dict[torch.dtype, tuple[PackedLinear, PackedLinear]] = {}
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        is_spread = hasattr(self.weight, "ds_id")  # by ZeRO-3, which gathers a weight only while its layer is called
+        if is_spread or not inputs.is_cpu or not packing_is_available():
+            return nn.functional.linear(inputs, self.weight, self.bias) + self.lora_B(self.lora_A(inputs))
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else inputs.dtype
+        if dtype not in self._packed:
+            weight, bias = self.weight.to(dtype), None if self.bias is None else self.bias.to(dtype)
+            self._packed[dtype] = PackedLinear(weight, bias), PackedLinear(weight.T.contiguous(), None)
+        down, up = self.lora_A.weight.to(dtype), self.lora_B.weight.to(dtype)
+        rows = _Product.apply(inputs.to(dtype).flatten(0, -2), down, up, *self._packed[dtype])
+        return rows.unflatten(0, inputs.shape[:-1])
+
+
+class _Product(torch.autograd.Function):
+    """Both passes on packed weights, each adding the adapter's part in place."""
+
+    @staticmethod
+    def forward(
+        context: _Context, rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, there: nn.Module, back: nn.Module
+    ) -> torch.Tensor:
+        narrow = rows @ down.T
+        context.save_for_backward(rows, narrow, down, up)
+        context.back = back
+        return there(rows).addmm_(narrow, up.T)
+
+    @staticmethod
+    def backward(context: _Context, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        (rows, narrow, down, up), gradient = context.saved_tensors, gradients[0].contiguous()
+        of_narrow = gradient @ up
+        of_rows = context.back(gradient).addmm_(of_narrow, down) if context.needs_input_grad[0] else None
+        return of_rows, of_narrow.T @ rows, (narrow.T @ gradient).T, None, None
+
+
+class _CheapDropout(nn.Dropout):
+    """Cuts each mask from one long one, since drawing it anew costs a CPU a tenth of a step."""
+
+    _noise: dict[tuple[float, torch.dtype], torch.Tensor] = {}  # noqa: RUF012
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if not self.training or not inputs.is_cpu or not 0 < self.p < 1 or 2 * inputs.numel() > _NOISE:
+            return super().forward(inputs)
+        if (key := (self.p, inputs.dtype)) not in self._noise:
+            kept = torch.rand(_NOISE, generator=torch.Generator().manual_seed(0)) >= self.p
+            self._noise[key] = (kept / (1 - self.p)).to(inputs.dtype)
+        start = int(torch.randint(_NOISE - inputs.numel(), ()))
+        return inputs * self._noise[key][start : start + inputs.numel()].view(inputs.shape)
+
+
+def attach(model: Transformer, rank: int) -> None:
+    """Freezes all that is pretrained, and adapts the linear layers in its stacks of layers. The caller seeds torch."""
+    model.base_model.requires_grad_(False)
+    stacks = tuple(f"{name}." for name, module in model.named_modules() if isinstance(module, nn.ModuleList))
+    for name, module in list(model.named_modules()):
+        if name.startswith(stacks) and isinstance(module, nn.Linear):
+            model.set_submodule(name, AdaptedLinear(module, rank))
+        elif type(module) is nn.Dropout:  # the attention would draw its own masks, so it goes without
+            model.set_submodule(name, _CheapDropout(0.0 if name.endswith("self.dropout") else module.p))
+    if not torch.cuda.is_available():
+        model.set_attn_implementation("eager")  # on a CPU, the fused kernel's backward pass takes several times as long
+    if not is_adapted(model):
+        raise InputError(f"{model.name_or_path}: has no linear layers that adapters fit. Set its adapter_rank to 0.")
+
+
+def is_adapted(model: nn.Module) -> bool:
+    return any(isinstance(module, AdaptedLinear) for module in model.modules())
+
+
+def save(model: Transformer, tokenizer: TransformerTokenizer, state: Weights, folder: Path) -> None:
+    """As a plain Hugging Face folder. Adapters are merged in, and lie alone in a subfolder, as peft loads them."""
+    if adapter := {name: value.contiguous() for name, value in state.items() if name.endswith((_DOWN, _UP))}:
+        layers = [name.removesuffix(_DOWN) for name in adapter if name.endswith(_DOWN)]
+        rank, state = len(adapter[layers[0] + _DOWN]), _merged(state, layers)
+        config = {"peft_type": "LORA", "r": rank, "lora_alpha": rank, "target_modules": layers}
+        (folder / FOLDER).mkdir(parents=True, exist_ok=True)
+        save_file({_PREFIX + name: value for name, value in adapter.items()}, folder / FOLDER / _WEIGHTS_FILE)
+        (folder / FOLDER / _CONFIG_FILE).write_text(json.dumps(config), encoding="utf-8")
+    save_pretrained(model, tokenizer, state, folder)
+
+
+def _merged(state: Weights, layers: list[str]) -> Weights:
+    """In float16, which is finer than the bfloat16 that they are trained and mostly run in."""
+    plain = dict(state)
+    for layer in layers:
+        change = plain.pop(layer + _UP).float() @ plain.pop(layer + _DOWN).float()
+        plain[f"{layer}.weight"] = (plain[f"{layer}.weight"].float() + change).half()
+    halved = {value.data_ptr(): value.half() for value in plain.values()}  # so that tied weights stay tied
+    return {name: halved[value.data_ptr()] if value.is_floating_point() else value for name, value in plain.items()}

@@ -1,1 +1,0 @@
-"""The models that find entities: the tagger, the span classifier, and their vote."""

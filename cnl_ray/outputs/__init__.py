@@ -1,0 +1,1 @@
+"""What a job leaves for people: the report, the exports and the recogniser."""

@@ -1,0 +1,1 @@
+"""The run folder: its record, manifests, shards and claim, and the migration of older ones."""

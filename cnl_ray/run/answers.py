@@ -1,0 +1,154 @@
+"""Answers about spans, in users' files and in the run's `answers/`, which no step owns.
+
+Each sitting has a file of its own there and replaces it whole, which any storage does atomically. The `.json` files
+beside them are a served writer's.
+"""
+
+import json
+import logging
+import uuid
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from cnl_ray.core.answers import Answer, Span, settled
+from cnl_ray.core.errors import InputError
+from cnl_ray.files import Json, Location
+from cnl_ray.formats import fields
+from cnl_ray.formats.containers import json_files
+from cnl_ray.formats.containers.source import Source
+from cnl_ray.formats.options import Options
+from cnl_ray.formats.problems import Invalid, Place, Problems, shown
+
+log = logging.getLogger(__name__)
+
+FOLDER = "answers"
+_SUFFIX, _GIVEN = ".jsonl", "given"
+# About every second true answer differs from the guess, so nobody has read this many that agree in a row, or in all.
+_UNREAD_IN_A_ROW, _UNREAD_IN_ALL = 30, 10
+
+
+class _Line(NamedTuple):
+    answer: Answer
+    place: Place
+    at: str
+    is_skipped: bool
+    is_as_guessed: bool
+
+
+class _Snapshot(Location):
+    def open(self) -> pa.NativeFile:
+        """In one request, since an open page may replace the file between two."""
+        with self.filesystem.open_input_stream(self.path, compression=None) as stream:
+            return pa.BufferReader(stream.read())
+
+
+class Sitting:
+    """Stores answers as they come. A call that fails changes nothing."""
+
+    def __init__(self, run_root: Location, kind: str) -> None:
+        name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:8]}-{kind}{_SUFFIX}"
+        self.file = run_root / FOLDER / name
+        self._acts: list[bytes] = []
+
+    def add(self, answers: Iterable[Answer], skipped: bool = False) -> None:
+        """As one act, which `undo` takes back."""
+        marks = {"at": datetime.now(UTC).isoformat(timespec="microseconds")} | ({"skipped": True} if skipped else {})
+        self._save([*self._acts, as_lines(answer._asdict() | marks for answer in answers)])
+
+    def undo(self) -> None:
+        self._save(self._acts[:-1])
+
+    def _save(self, acts: list[bytes]) -> None:
+        if acts:
+            self.file.write_bytes(b"".join(acts))
+        else:
+            self.file.delete()
+        self._acts = acts
+
+
+def as_lines(records: Iterable[Json]) -> bytes:
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+
+
+def read_answers(file: Location, types: Collection[str]) -> list[Answer]:
+    """Of a user's file, or of a folder's `.jsonl` files. Questions that nobody has read count as model-labelled."""
+    if not file.exists():
+        raise InputError(f"{file}: no such file or folder.")
+    if not (answers := _answers_in(file.files(_SUFFIX) if file.is_folder() else [file], types)):
+        raise InputError(f"{file}: holds no answers.")
+    return answers
+
+
+def stored_answers(run_root: Location, types: Collection[str]) -> list[Answer]:
+    """Oldest first."""
+    return _answers_in((run_root / FOLDER).files(_SUFFIX), types)
+
+
+def skipped(run_root: Location) -> set[Span]:
+    files = (run_root / FOLDER).files(_SUFFIX)
+    return {line.answer.span for file in files for line in _lines(file, None) if line.is_skipped}
+
+
+def not_yet_kept(run_root: Location, answers: Iterable[Answer]) -> list[Answer]:
+    """Only what is new in the user's files, so that an old file never overrules a later answer on the page."""
+    given, before = list(answers), _answers_in((run_root / FOLDER).files(f"-{_GIVEN}{_SUFFIX}"), None)
+    new = set(settled([*before, *given])).difference(settled(before))
+    return [answer for answer in dict.fromkeys(given) if answer in new]
+
+
+def keep(run_root: Location, answers: Iterable[Answer]) -> None:
+    if new := not_yet_kept(run_root, answers):
+        Sitting(run_root, _GIVEN).add(new)
+
+
+def _answers_in(files: Iterable[Location], types: Collection[str] | None) -> list[Answer]:
+    lines = [line for file in files for line in _unread_marked(_lines(file, types)) if not line.is_skipped]
+    return [line.answer for line in sorted(lines, key=lambda line: line.at)]
+
+
+def _unread_marked(lines: list[_Line]) -> Iterator[_Line]:
+    for is_as_guessed, group in groupby(lines, lambda line: line.is_as_guessed):
+        stretch = list(group)
+        if is_as_guessed and (len(stretch) >= _UNREAD_IN_A_ROW or len(stretch) == len(lines) >= _UNREAD_IN_ALL):
+            log.warning(
+                f"{stretch[0].place}: {len(stretch):,} lines from here on still have the guess as their type, so they "
+                "count as model-labelled. Delete those that nobody answered, or remove their `guess` to confirm them."
+            )
+            stretch = [line._replace(answer=line.answer._replace(by_model=True)) for line in stretch]
+        yield from stretch
+
+
+def _lines(file: Location, types: Collection[str] | None) -> list[_Line]:
+    source = Source(_Snapshot(**vars(file)), Place(Problems(), str(file)), Options())
+    lines = []
+    try:
+        for place, record in json_files.records(source):
+            try:
+                lines.append(_line(record, place, types))
+            except Invalid as error:
+                place.reject(error)
+    except Invalid as error:
+        source.place.reject(error)
+    return lines
+
+
+def _line(record: object, place: Place, types: Collection[str] | None) -> _Line:
+    if isinstance(record, Invalid):
+        raise record
+    if not isinstance(record, dict):
+        raise Invalid(f"an answer is an object with tokens, start, end and type, not {shown(record)}.")
+    tokens = tuple(fields.tokens(fields.required(record, "tokens")))
+    start, end = (fields.offset(fields.required(record, name)) for name in ("start", "end"))
+    if not 0 <= start < end <= len(tokens):
+        raise Invalid(f"{start}–{end} is no span of the sentence's {len(tokens)} tokens; the end is exclusive.")
+    name = None if (given := fields.required(record, "type")) is None else fields.label(given)
+    is_skipped = fields.flag(record, "skipped")
+    if not (name is None or types is None or name in types or is_skipped):
+        raise Invalid(f"gold has no type {shown(name)}. Give one of {', '.join(sorted(types))}, or null for no entity.")
+    answer = Answer(tokens, start, end, name, fields.flag(record, "by_model"))
+    is_as_guessed = "guess" in record and record["guess"] == name
+    return _Line(answer, place, fields.get(record, "at", str), is_skipped, is_as_guessed)

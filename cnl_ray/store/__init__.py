@@ -1,1 +1,0 @@
-"""The run folder: its shards, manifests and claim."""
