@@ -9,9 +9,11 @@ from cnl_ray import formats
 from cnl_ray.config import DataSettings
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.files import without_secrets
-from cnl_ray.formats.origins import as_gold
-from cnl_ray.formats.splits import SPLITS, files_by_split
+from cnl_ray.files import Location, without_secrets
+from cnl_ray.formats.options import Options
+from cnl_ray.formats.origins import FOR_PEOPLE, Marked, as_gold
+from cnl_ray.formats.splits import SPLITS, files_by_split, sounds_held_out
+from cnl_ray.run.folder import looks_like_a_run
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +25,37 @@ class Corpus(NamedTuple):
 
     def read(self, format: str | None, problems: formats.Problems) -> Iterator[Sentence]:
         sentences = formats.read(self.path, format, problems=problems, only=self.files.__contains__)
+        if _is_exported_for_training(self) and not Options.parse(format).trust:
+            sentences = self._all_marked(sentences)
         return as_gold(sentences, self.path, format, problems)
+
+    def _all_marked(self, sentences: Iterator[Sentence]) -> Iterator[Sentence]:
+        for sentence in sentences:
+            if not isinstance(sentence, Marked):
+                raise InputError(
+                    f"{without_secrets(self.path)}: is a run's export, in which silver cannot be told from gold. Give "
+                    "the run's own corpus or its folder gold/, or pass --format trust=yes to take the silver as gold."
+                )
+            yield sentence
 
     def announce(self, split: str) -> None:
         if self.is_part:
             names = sorted(map(basename, self.files))
             more = f" and {len(names) - 3:,} more" * (len(names) > 3)
             log.info(f"{without_secrets(self.path)} holds several splits; {split} is {', '.join(names[:3])}{more}.")
+        titled = sorted(basename(file) for file in self.files if sounds_held_out(file))
+        if split == "train" and titled and len(self.files) > 1:
+            way = "To hold a file out, name it dev or test and no more."
+            log.info(f"{without_secrets(self.path)}: {titled[0]} and its like are documents of train. {way}")
+
+
+def _is_exported_for_training(corpus: Corpus) -> bool:
+    """Whether it is the train of RUN/export/FORMAT/."""
+    folder = Location.parse(corpus.path)
+    while folder.name and folder.parent.name != "export":
+        folder = folder.parent
+    has_train = any(basename(file).startswith("train") for file in corpus.files)
+    return has_train and folder.name not in ("", *FOR_PEOPLE) and looks_like_a_run(folder.parent.parent)
 
 
 def corpus_at(path: str, split: str, is_shared: bool = False) -> Corpus | None:

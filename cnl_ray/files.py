@@ -154,13 +154,13 @@ class Location:
             else:
                 with self.filesystem.open_output_stream(partial.path, compression=None) as stream:
                     yield stream
-            partial._move_to(self)
+            partial.move_to(self)
         except BaseException:
             with suppress(OSError):
                 self.filesystem.delete_file(partial.path)
             raise
 
-    def _move_to(self, target: Location) -> None:
+    def move_to(self, target: Location) -> None:
         if self.is_local or self.info().size <= _LARGEST_MOVE:
             return self.filesystem.move(self.path, target.path)
         try:

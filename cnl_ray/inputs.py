@@ -1,6 +1,7 @@
 """The user's files: read once to check them before anything is written, and again when a step needs them."""
 
 import hashlib
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from cnl_ray.core.splitting import Splitter
 from cnl_ray.corpus_files import Corpus, corpora_of
 from cnl_ray.run.origin import Input
 from cnl_ray.run.profile import Profile
+
+log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
@@ -122,6 +125,9 @@ def survey(data: DataSettings, seed: int, quiet: bool = False) -> Inputs:
     if not inputs.profile.sources:
         raise InputError(_nothing_usable(data.train, reasons))
     _refuse_a_copied_test(inputs)
+    if "dev" in inputs.corpora and not quiet and _lies_within(inputs.sentences("dev"), inputs.training_file()):
+        way = "Leave it out, or pass --unset data.dev, to have one split off."
+        log.warning(f"{inputs.corpora['dev'].path}: every dev sentence stands in train, so dev F1 flatters. {way}")
     types = inputs.profile.types.keys()
     usable_dev = (sentence for sentence in inputs.sentences("dev") if inputs.left_out(sentence) is None)
     if not any(entity.type in types for sentence in usable_dev for entity in sentence.entities):
@@ -165,13 +171,18 @@ def _document(sentence: Sentence) -> str:
 
 
 def _refuse_a_copied_test(inputs: Inputs) -> None:
-    if not (unseen := {text_key(sentence.tokens) for sentence in inputs.sentences("test")}):
-        return
-    unseen.difference_update(text_key(sentence.tokens) for sentence in inputs.training_file())
-    if not unseen:
-        raise InputError(
-            f"{inputs.corpora['test'].path}: every test sentence stands in train, {inputs.data.train}, too."
-        )
+    for split, corpus in inputs.corpora.items():
+        others = inputs.training_file() if split == "train" else inputs.sentences(split)
+        if split != "test" and _lies_within(inputs.sentences("test"), others):
+            raise InputError(
+                f"{inputs.corpora['test'].path}: every test sentence stands in {split}, {corpus.path}, too."
+            )
+
+
+def _lies_within(sentences: Iterable[Sentence], others: Iterable[Sentence]) -> bool:
+    """Whether there are some, and each has a copy among the others."""
+    keys = {text_key(sentence.tokens) for sentence in sentences}
+    return bool(keys) and not keys.difference(text_key(sentence.tokens) for sentence in others)
 
 
 def _choose_dev(inputs: Inputs, seed: int, problems: formats.Problems) -> frozenset[str]:

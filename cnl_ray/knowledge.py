@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 from cnl_ray import formats
-from cnl_ray.core.answers import Answer, settled
+from cnl_ray.core.answers import settled
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
 from cnl_ray.core.near_copies import NearCopies
@@ -13,7 +13,7 @@ from cnl_ray.core.seeding import fingerprint, rng_for, sample_stream
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import Location, without_secrets
 from cnl_ray.inputs import Inputs, content_hash
-from cnl_ray.run.answers import not_yet_kept, read_answers, stored_answers
+from cnl_ray.run.answers import Given, not_yet_kept, read_answers, stored_answers
 
 log = logging.getLogger(__name__)
 _MOST_RELATED = 20_000  # sentences of each corpus; a training sees fewer
@@ -43,11 +43,11 @@ def survey_related(inputs: Inputs) -> None:
     inputs.skipped += problems.skipped
 
 
-def survey_answers(inputs: Inputs, run_root: Location, paths: Sequence[str]) -> list[Answer]:
+def survey_answers(inputs: Inputs, run_root: Location, paths: Sequence[str]) -> Given:
     """Those that the run has, and those in the files. Returns the ones that the run has yet to keep."""
     types = inputs.profile.types.keys()
-    new = not_yet_kept(run_root, [answer for path in paths for answer in read_answers(Location.parse(path), types)])
-    every = settled([*stored_answers(run_root, types), *new])
+    new = not_yet_kept(run_root, {path: read_answers(Location.parse(path), types) for path in paths})
+    every = settled(chain(stored_answers(run_root, types), *new.values()))
     gold = {text_key(sentence.tokens) for sentence in inputs.sentences("train")} if every else set()
     is_held_out = _held_out(inputs, every)
     inputs.answers = [each for each in every if text_key(each.tokens) not in gold and not is_held_out(each.tokens)]

@@ -15,7 +15,11 @@ class Spans:
     """Fills `doc.spans`, with the probabilities in the group's `attrs["scores"]`, as spaCy's `spancat` does."""
 
     def __init__(self, nlp: Language, name: str, model: str, spans_key: str) -> None:
-        self.model, self.spans_key = load(model), spans_key
+        self.path, self.model, self.spans_key = model, load(model), spans_key
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """An ONNX session cannot be pickled, so another process loads the model anew."""
+        return type(self), (None, "", self.path, self.spans_key)
 
     def __call__(self, doc: Doc) -> Doc:
         return self._filled(doc, self.model(doc.text))

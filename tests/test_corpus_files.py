@@ -46,6 +46,25 @@ def test_titles_and_the_folders_own_name_name_no_split(tmp_path):
     assert split(tmp_path / "test corpus", names) == {"train": names}
 
 
+def test_among_many_documents_a_word_in_a_title_names_no_split(tmp_path, caplog):
+    names = sorted([*(f"note_{n}.tsv" for n in range(12)), "blood_test_results.tsv", "psychiatric_evaluation.tsv"])
+    assert split(tmp_path, names) == {"train": names}
+    with caplog.at_level(logging.INFO):
+        corpora_of(DataSettings(train=str(tmp_path)))["train"].announce("train")
+    assert "blood_test_results.tsv and its like are documents of train" in caplog.text
+    found = split(tmp_path, ["ward_train.tsv", "ward_test.tsv"])
+    assert found == {"train": [*names, "ward_train.tsv"], "test": ["ward_test.tsv"]}
+
+
+def test_a_copy_of_dev_is_refused_as_test_and_one_of_train_is_named_as_dev(tmp_path, caplog):
+    train, copy = str(EXAMPLE / "train.jsonl"), str(write_corpus(tmp_path / "copy.jsonl", example("dev")))
+    with pytest.raises(InputError, match=r"copy\.jsonl: every test sentence stands in dev"):
+        survey(DataSettings(train=train, dev=str(EXAMPLE / "dev.jsonl"), test=copy), 0)
+    assert "flatters" not in caplog.text
+    survey(DataSettings(train=train, dev=train), 0)
+    assert "train.jsonl: every dev sentence stands in train" in caplog.text
+
+
 def test_a_file_that_is_given_wins_and_the_folders_is_not_trained_on(tmp_path):
     found = split(tmp_path, ["all/train.tsv", "all/test.tsv", "mine.tsv"], train="all", test="mine.tsv")
     assert found == {"train": ["all/train.tsv"], "test": ["mine.tsv"]}

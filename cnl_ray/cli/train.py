@@ -12,7 +12,7 @@ from cnl_ray.files import Json
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the folder that augment wrote")
     parser.add_argument("--out", required=True, metavar="MODEL", help="the folder to write")
-    parser.add_argument("--model", metavar="NAME", help="the encoder: a hub name or a folder (default: evaluate's)")
+    parser.add_argument("--model", metavar="NAME", help="the encoder: a hub name or a folder (default: the run's)")
     parser.add_argument("--overwrite", action="store_true", help="replace a model that train left in --out")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_set_argument(parser, "evaluation.steps=1600")

@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from functools import cache
 
 from cnl_ray.config import Role, Settings, Values, resolve
-from cnl_ray.core.answers import Answer
 from cnl_ray.core.errors import InputError, JobError
 from cnl_ray.engine import capacity, cluster, forking, gpus
 from cnl_ray.engine.connection import connected, joins_a_cluster
@@ -31,7 +30,7 @@ from cnl_ray.preflight.plan import Plan, plan
 from cnl_ray.preflight.request import Request
 from cnl_ray.progress import how_long
 from cnl_ray.recipe import recipe
-from cnl_ray.run.answers import keep
+from cnl_ray.run.answers import Given, keep
 from cnl_ray.run.folder import RunFolder
 from cnl_ray.steps.ask import Ask
 
@@ -110,7 +109,7 @@ def _got_late_answers(steps: Sequence[Step], todo: Plan, run: RunFolder, space: 
 
 def _settled(
     given: Values, unset: Collection[str], answers: Sequence[str], dry_run: bool, stack: ExitStack
-) -> tuple[RunFolder, Request, Settings, Inputs, list[Answer]]:
+) -> tuple[RunFolder, Request, Settings, Inputs, Given]:
     """Bad input is refused before a Ray is started for it."""
     connect, named = cache(lambda: stack.enter_context(connected())), resolve({"preset": "quick", **given})
     if named.out:

@@ -93,7 +93,7 @@ def evaluate(
             "silver_sentences": silver.drawn_from,
             "keep_rate_search": found,
         }
-        run.save_evaluation(result, silver_digest)
+        run.save_evaluation(result, silver_digest, trials.stage(test.sentences).file)
         save_report(run, about_job(run, stored))
         return result
 

@@ -34,7 +34,7 @@ def train(path: str, out: str, given: Values, overwrite: bool) -> Json:
         with run.repairable():
             require_whole(run.gold)
             train, dev = (list(map(Sentence.from_row, shards.read_rows(run.gold, split))) for split in ("train", "dev"))
-            test = list(map(Sentence.from_row, shards.read_rows(run.test)))
+            test = list(map(Sentence.from_row, shards.rows_of(run.test_shards())))
             gold = train + dev * settings.evaluation.with_dev
             leaks = LeakFilter(test + dev * (not settings.evaluation.with_dev))
             unseen = [] if settings.evaluation.with_dev else apart_from(dev, train, test)

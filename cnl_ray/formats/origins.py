@@ -10,6 +10,8 @@ from cnl_ray.files import without_secrets
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Problems, log
 
+FOR_PEOPLE = ("brat", "label-studio", "doccano", "prodigy")  # nobody should correct a sentence twice
+
 
 class Mark(NamedTuple):
     origin: str  # gold or silver

@@ -77,7 +77,7 @@ def _of_record(place: Place, value: object, options: Options) -> Whole:
 def _body(record: Json, options: Options, place: Place) -> str | list[str]:
     record = fields.get(record, "data", dict) | record  # a Label Studio task
     keys = {key.strip().casefold(): key for key in record} | {key: key for key in record}  # a sheet's, in any case
-    wanted = options.named or ("text", "tokens", *_TEXTS, *dialects.TOKENS)
+    wanted = options.named or ("text", "tokens", *_TEXTS, *dialects.TOKENS, "sentences")
     found = (keys[spelling] for name in wanted for spelling in (name, name.casefold()) if spelling in keys)
     if (key := next(found, None)) is None:
         raise Invalid(f"a record with the keys {shown(list(record))} has no 'text'; name it with --format text=FIELD.")

@@ -7,11 +7,10 @@ from cnl_ray import formats
 from cnl_ray.config import Settings
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.sentence import Sentence
-from cnl_ray.formats.origins import Mark, marked
+from cnl_ray.formats.origins import FOR_PEOPLE, Mark, marked
 from cnl_ray.run import shards
-from cnl_ray.run.folder import RunFolder, digest
+from cnl_ray.run.folder import SILVER, RunFolder, digest
 
-_FOR_PEOPLE = ("brat", "label-studio", "doccano", "prodigy")  # nobody should correct a sentence twice
 _MOST_HELD = 50_000  # sentences; more are read anew for each round
 Source = Callable[[], Iterator[Sentence]]
 
@@ -34,7 +33,7 @@ def export(run: RunFolder, settings: Settings) -> None:
     sources: dict[str, Source] = {"gold": gold, "silver": lambda: silver_sentences(run, quiet=True)}
     sizes = {"gold": sum(1 for _ in gold()), "silver": sum(1 for _ in silver_sentences(run))}
     for name in settings.export:
-        if name in _FOR_PEOPLE or not sizes["silver"]:
+        if name in FOR_PEOPLE or not sizes["silver"]:
             train = (marked(each, Mark(origin)) for origin, source in sources.items() for each in source())
         else:  # in turns, as the batches with which the gain is measured are half gold
             halves = [_filled(max(sizes.values()), sources[key], sizes[key], key, settings.seed) for key in sources]
@@ -49,7 +48,8 @@ def export(run: RunFolder, settings: Settings) -> None:
 
 
 def follow_silver(run: RunFolder, settings: Settings) -> None:
-    if settings.export and run.manifest("export").get("silver") != digest(run.silver):
+    exported = run.manifest("export").get("silver") or run.manifest(SILVER).get("digest")
+    if settings.export and exported != digest(run.silver):
         export(run, settings)
 
 

@@ -43,6 +43,12 @@ def _keys(names: Collection[str]) -> frozenset[str]:
     return frozenset(with_implied({key: None for name in names for key in keys_in(name)}))
 
 
+def _differs(given: object, stored: object) -> bool:
+    """A run stores a local path as an absolute one."""
+    is_local = isinstance(given, str) and "://" not in given
+    return storable(given) != stored and not (is_local and Location.parse(str(given)).path == stored)
+
+
 @dataclass(frozen=True)
 class Request:
     given: Values  # by this command
@@ -90,9 +96,7 @@ class Request:
             language == "auto" or is_english(language)
         )
         changed = [
-            key
-            for key in _FOLLOWERS
-            if key in self.unset or storable(given.get(key, stored.get(key))) != stored.get(key)
+            key for key in _FOLLOWERS if key in self.unset or (key in given and _differs(given[key], stored.get(key)))
         ]
         open_again = (
             {key for cause in changed for key in _FOLLOWERS[cause]} if is_same else stored.keys() - _OF_THE_DATA

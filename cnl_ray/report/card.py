@@ -44,7 +44,14 @@ def render_shipped_card(result: Json, gold: Sequence[Sentence]) -> str:
     lines = _opening(result["language"], [result["model"]])
     lines += ["That needs cnl-ray without an extra, so neither torch nor Ray, and only these files:"]
     lines += [", ".join(f"`{name}`" for name in used["files"]) + "."]
-    lines += ["The `.safetensors` files are the same model for torch.", "", "## Training data", ""]
+    lines += ["The `.safetensors` files are the same model for torch.", "", "## In another runtime", ""]
+    lines += [
+        "A graph takes `input_ids` and `attention_mask` of [batch, subwords], and each word's place among them as "
+        "`first_subwords`. It gives `probabilities` of [batch, first word, last word, class]; `inference.json` lists "
+        "the classes. For the 8-bit graph, set ONNX Runtime's `session.x64quantprecision` to `1`: without it, a CPU "
+        "that lacks VNNI gives wrong labels."
+    ]
+    lines += ["", "## Training data", ""]
     lines += [
         f"{count(result['gold_sentences'])} gold sentences with {count(types.total())} entities, and "
         f"{count(result['silver_sentences'])} silver sentences, which are model-labelled. "

@@ -28,7 +28,7 @@ def next_steps(report: Json) -> list[NextStep]:
         why = "Every candidate was rejected, and the funnel shows why. Your own text passes most often."
         return [NextStep("Bring unlabelled text", why, f"{augment} --unlabelled TEXT_FILE")]
     why = "It learns from half gold and half silver, needs no test set, and stands alone."
-    train = NextStep("Train one model to ship", why, f"cnl-ray train {run} --out MODEL")
+    train = NextStep("Train one model to ship", why, f"cnl-ray train {run} --out MODEL{_as_evaluated(evaluation)}")
     why = "Your answers about the spans that the models doubt most go into the next round."
     review = NextStep("Answer the models' doubts", why, f"cnl-ray review {run}")
     if not evaluation:
@@ -70,8 +70,18 @@ def _seeds_worth_training(evaluation: Json) -> int | None:
 def _more_seeds(report: Json, seeds: int, why: str) -> NextStep:
     run, evaluation = shlex.quote(report["run"]["out"]), report["evaluation"]
     options = "" if report["run"]["has_test"] else f" --test {shlex.quote(evaluation['test'])}"
-    options += " --with-dev" * evaluation["with_dev"]
-    for key, value in evaluation["settings"].items():
-        options += " --set " + shlex.quote(f"{key}={value if isinstance(value, str) else json.dumps(value)}")
+    options += " --with-dev" * evaluation["with_dev"] + _as_options(evaluation["settings"])
     why += " With the same settings, no training is repeated."
     return NextStep("Evaluate with more seeds", why, f"cnl-ray evaluate {run}{options} --seeds {seeds}")
+
+
+def _as_evaluated(evaluation: Json | None) -> str:
+    """The options by which `train` ships the very model that was measured. It can ship only a span head."""
+    if not evaluation or evaluation["architecture"] != "span":
+        return ""
+    return _as_options(evaluation["settings"] | ({"evaluation.with_dev": True} if evaluation["with_dev"] else {}))
+
+
+def _as_options(settings: Json) -> str:
+    values = {key: value if isinstance(value, str) else json.dumps(value) for key, value in settings.items()}
+    return "".join(" --set " + shlex.quote(f"{key}={value}") for key, value in values.items())

@@ -7,24 +7,27 @@ beside them are a served writer's.
 import json
 import logging
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
 
 from cnl_ray.core.answers import Answer, Span, settled
 from cnl_ray.core.errors import InputError
+from cnl_ray.core.seeding import fingerprint
 from cnl_ray.files import Json, Location
 from cnl_ray.formats import fields
 from cnl_ray.formats.containers import json_files
 from cnl_ray.formats.containers.source import Source
 from cnl_ray.formats.options import Options
 from cnl_ray.formats.problems import Invalid, Place, Problems, shown
+from cnl_ray.run.folder import looks_like_a_run
 
 log = logging.getLogger(__name__)
 
+Given: TypeAlias = Mapping[str, Sequence[Answer]]  # by the path that the user named
 FOLDER = "answers"
 _SUFFIX, _GIVEN = ".jsonl", "given"
 # About every second true answer differs from the guess, so nobody has read this many that agree in a row, or in all.
@@ -78,7 +81,11 @@ def read_answers(file: Location, types: Collection[str]) -> list[Answer]:
     """Of a user's file, or of a folder's `.jsonl` files. Questions that nobody has read count as model-labelled."""
     if not file.exists():
         raise InputError(f"{file}: no such file or folder.")
-    if not (answers := _answers_in(file.files(_SUFFIX) if file.is_folder() else [file], types)):
+    files = file.files(_SUFFIX) if file.is_folder() else [file]
+    if file.is_folder() and not looks_like_a_run(file.parent):
+        for other in (each for each in file.files() if not each.name.endswith(_SUFFIX)):
+            log.warning(f"{other}: is no {_SUFFIX} file, and is left out. If it holds answers, name it itself.")
+    if not (answers := _answers_in(files, types)):
         raise InputError(f"{file}: holds no answers.")
     return answers
 
@@ -93,16 +100,32 @@ def skipped(run_root: Location) -> set[Span]:
     return {line.answer.span for file in files for line in _lines(file, None) if line.is_skipped}
 
 
-def not_yet_kept(run_root: Location, answers: Iterable[Answer]) -> list[Answer]:
-    """Only what is new in the user's files, so that an old file never overrules a later answer on the page."""
-    given, before = list(answers), _answers_in((run_root / FOLDER).files(f"-{_GIVEN}{_SUFFIX}"), None)
-    new = set(settled([*before, *given])).difference(settled(before))
-    return [answer for answer in dict.fromkeys(given) if answer in new]
+def not_yet_kept(run_root: Location, given: Given) -> Given:
+    """Only what is new in each file, so that an old file never overrules a later one, or the page."""
+
+    def kept(kind: str) -> list[Answer]:
+        return _answers_in((run_root / FOLDER).files(f"-{kind}{_SUFFIX}"), None)
+
+    found, before = {}, kept(_GIVEN) if given else []
+    for path, answers in given.items():
+        new = _changes(before, answers) & _changes(kept(_kind_of(path)), answers)
+        found[path] = [answer for answer in dict.fromkeys(answers) if answer in new]
+        before += found[path]
+    return found
 
 
-def keep(run_root: Location, answers: Iterable[Answer]) -> None:
-    if new := not_yet_kept(run_root, answers):
-        Sitting(run_root, _GIVEN).add(new)
+def keep(run_root: Location, given: Given) -> None:
+    for path, new in not_yet_kept(run_root, given).items():
+        if new:
+            Sitting(run_root, _kind_of(path)).add(new)
+
+
+def _kind_of(path: str) -> str:
+    return f"{fingerprint(str(Location.parse(path)))[:8]}-{_GIVEN}"
+
+
+def _changes(before: Sequence[Answer], answers: Sequence[Answer]) -> set[Answer]:
+    return set(settled([*before, *answers])).difference(settled(before))
 
 
 def _answers_in(files: Iterable[Location], types: Collection[str] | None) -> list[Answer]:
@@ -116,14 +139,16 @@ def _unread_marked(lines: list[_Line]) -> Iterator[_Line]:
         if is_as_guessed and (len(stretch) >= _UNREAD_IN_A_ROW or len(stretch) == len(lines) >= _UNREAD_IN_ALL):
             log.warning(
                 f"{stretch[0].place}: {len(stretch):,} lines from here on still have the guess as their type, so they "
-                "count as model-labelled. Delete those that nobody answered, or remove their `guess` to confirm them."
+                "count as model-labelled. Remove their `guess` to confirm them. Delete those that nobody answered, "
+                f"there and in the run's copy, {FOLDER}/*-{_GIVEN}{_SUFFIX}."
             )
             stretch = [line._replace(answer=line.answer._replace(by_model=True)) for line in stretch]
         yield from stretch
 
 
 def _lines(file: Location, types: Collection[str] | None) -> list[_Line]:
-    source = Source(_Snapshot(**vars(file)), Place(Problems(), str(file)), Options())
+    problems = Problems()
+    source = Source(_Snapshot(**vars(file)), Place(problems, str(file)), Options())
     lines = []
     try:
         for place, record in json_files.records(source):
@@ -133,6 +158,7 @@ def _lines(file: Location, types: Collection[str] | None) -> list[_Line]:
                 place.reject(error)
     except Invalid as error:
         source.place.reject(error)
+    problems.tell()
     return lines
 
 
@@ -145,7 +171,12 @@ def _line(record: object, place: Place, types: Collection[str] | None) -> _Line:
     start, end = (fields.offset(fields.required(record, name)) for name in ("start", "end"))
     if not 0 <= start < end <= len(tokens):
         raise Invalid(f"{start}–{end} is no span of the sentence's {len(tokens)} tokens; the end is exclusive.")
-    name = None if (given := fields.required(record, "type")) is None else fields.label(given)
+    if (given := fields.required(record, "type")) == "":
+        raise Invalid("the type is empty. Write null for no entity, or delete the line.")
+    if "words" in record and "".join(str(record["words"]).split()) != "".join("".join(tokens[start:end]).split()):
+        cause = f"start and end mark {shown(' '.join(tokens[start:end]))}, and they count, not `words`."
+        place.warn("other_words", cause)
+    name = None if given is None else fields.label(given)
     is_skipped = fields.flag(record, "skipped")
     if not (name is None or types is None or name in types or is_skipped):
         raise Invalid(f"gold has no type {shown(name)}. Give one of {', '.join(sorted(types))}, or null for no entity.")

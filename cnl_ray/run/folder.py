@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from posixpath import relpath
 from typing import NamedTuple
 
-from cnl_ray.config import FIELDS, RUN_VERSION, Settings, read_config, resolve
+from cnl_ray.config import FIELDS, RUN_VERSION, Settings, read_config, resolve, storable, with_implied
 from cnl_ray.core.errors import DamagedFile, InputError
 from cnl_ray.core.seeding import fingerprint
 from cnl_ray.files import Json, Location
@@ -88,7 +88,8 @@ class RunFolder:
     def recorded(self) -> Record:
         try:
             values = migration.record(read_config(self.config), self.manifest)
-            given = frozenset(values["given"]).intersection(FIELDS)
+            values |= (edited := self._edited(values))
+            given = frozenset([*values["given"], *edited]).intersection(FIELDS)
             switched_off = {key: None for key in given if FIELDS[key].default is None}  # TOML has no null
             if lacking := given - values.keys() - switched_off.keys():
                 raise InputError(f"{self.config}: lacks {min(lacking)}, which its list `given` names.")
@@ -99,6 +100,12 @@ class RunFolder:
 
     def save_settings(self, settings: Settings, given: Iterable[str]) -> None:
         self.config.write_bytes(settings.to_toml(given).encode())
+        self.save_manifest("settings", values={key: storable(value) for key, value in settings.flat().items()})
+
+    def _edited(self, values: Json) -> Json:
+        """What the user has changed in config.toml, which counts as given."""
+        written = self.manifest("settings").get("values", {})
+        return with_implied({key: value for key, value in values.items() if written.get(key, value) != value})
 
     def manifest(self, name: str) -> Json:
         try:
@@ -129,10 +136,14 @@ class RunFolder:
         is_current = stored and stored["gold"] == self.manifest(GOLD).get("fingerprint")
         return migration.evaluation(stored["result"]) if is_current else None
 
-    def save_evaluation(self, result: Json, silver_digest: str) -> None:
-        self.save_manifest(
-            "evaluation", gold=self.manifest(GOLD).get("fingerprint"), silver=silver_digest, result=result
-        )
+    def save_evaluation(self, result: Json, silver_digest: str, test_file: str) -> None:
+        gold = self.manifest(GOLD).get("fingerprint")
+        self.save_manifest("evaluation", gold=gold, silver=silver_digest, test=test_file, result=result)
+
+    def test_shards(self) -> list[Location]:
+        """Of the job's test set, and of the one that was last evaluated on."""
+        name = self.manifest("evaluation").get("test")
+        return list_shards(self.test) + ([self.root / name] if name and (self.root / name).exists() else [])
 
     def held_out_shards(self) -> list[Location]:
         return list_shards(self.gold, "dev") + list_shards(self.test)

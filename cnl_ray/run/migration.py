@@ -66,10 +66,10 @@ def config(values: Json) -> Json:
 
 def record(values: Json, manifest: Callable[[str], Json]) -> Json:
     """A run's own config.toml. What differs from the preset counts as the user's choice."""
+    if "format_version" in values and "evaluation.keep_rates" not in values:
+        raise KeyError("the last setting that every run wrote")
     if values.get("format_version") != 1:
         return {"given": list(values)} | values
-    if "evaluation.keep_rates" not in values:
-        raise KeyError("the last setting that every run wrote")
     recorded = manifest("preset").get("values")  # by the second release
     preset = recorded or resolve({"preset": values["preset"]}).flat()
     chosen_by_job = [*FILE_KEYS, SAMPLES, *(() if recorded else _OLD_DEFAULTS)]

@@ -55,6 +55,35 @@ def test_another_preset_keeps_what_the_user_chose(run):
     assert plan["steps"]["tagger"] == "finished"
 
 
+def test_an_edit_of_the_config_counts_as_given(run):
+    file, before = run / "config.toml", recorded(run).tagger.learning_rate
+    edited = (
+        file.read_text()
+        .replace("keep_rate = 0.7", "keep_rate = 0.5")
+        .replace("adapter_rank = 0", "adapter_rank = 4", 1)
+    )
+    file.write_text(edited)
+    values = Request.on(RunFolder(Location.parse(run)), {}).under("cpu", "en")
+    assert (values["selection.keep_rate"], values["tagger.adapter_rank"]) == (0.5, 4)
+    RunFolder(Location.parse(run)).save_settings(recorded(run), [])
+    file.write_text(file.read_text().replace(f"\nlearning_rate = {before}", "\nlearning_rate = 0.125", 1))
+    assert recorded(run).tagger.rate == 0.125
+
+
+def test_a_config_that_is_cut_at_a_lines_end_is_refused(run):
+    file = run / "config.toml"
+    file.write_text(file.read_text().partition("\ndev = ")[0])
+    with pytest.raises(cnl_ray.InputError, match="is cut short"):
+        recorded(run)
+
+
+def test_a_relative_path_to_the_same_names_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stored = {"preset": "cpu", "language": "en", "data.names": str(tmp_path / "names.tsv"), "mentions.samples": 4}
+    for name, samples in (("names.tsv", 4), ("other.tsv", None)):
+        assert Request({"data.names": name}, stored, frozenset()).under("cpu", "en").get("mentions.samples") == samples
+
+
 def test_a_count_raises_the_samples_once(models, tmp_path):
     given = tiny_settings(models, selection__count=1000)
     inputs, run = survey(config.resolve(given).data, 0), RunFolder(Location.parse(tmp_path))

@@ -1,6 +1,7 @@
 """`train` on a stored run."""
 
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cnl_ray.cli import main
 from cnl_ray.core import metrics
 from cnl_ray.evaluation.held_out import LeakFilter
 from cnl_ray.outputs import shipping
+from cnl_ray.report.next_step import next_step
 from cnl_ray.run.graphs import FLOAT, QUANTISED
 from tests.runs import contents
 from tests.tiny import as_arguments
@@ -70,6 +72,19 @@ def test_train_and_evaluate_share_their_arm(trained, models, tmp_path, capsys):
     assert main(["train", str(run), "--out", str(out), "--overwrite", "--json", *as_arguments(settings)]) == 0
     assert json.loads(capsys.readouterr().out)["graphs"][FLOAT]["dev"]["micro_f1"] == evaluated["dev_micro_f1"]
     assert when_trained(run) == before != {}
+
+
+@pytest.mark.slow
+def test_it_ships_what_was_evaluated_and_learns_from_no_copy_of_that_test(trained, models, tmp_path):
+    run, test = shutil.copytree(trained[0], tmp_path / "run"), str(tmp_path / "test.jsonl")
+    (run / "silver" / "added.parquet").unlink()
+    formats.write(SILVER[:2], test, "jsonl")
+    settings = OWN | {"evaluation.model": str(models / "xlmr"), "evaluation.steps": 100, "evaluation.seeds": 1}
+    evaluated, before = cnl_ray.evaluate(run, test, settings=settings), when_trained(run)
+    report = json.loads((run / "report.json").read_text())
+    report["evaluation"] |= {"verdict": "helps", "seeds": [0, 1, 2]}
+    assert main(shlex.split(next_step(report).command.replace("MODEL", str(tmp_path / "model")))[1:]) == 0
+    assert evaluated["silver_left_out"] >= 2 and when_trained(run) == before
 
 
 def test_it_refuses_before_any_training_and_replaces_only_its_own(trained, tmp_path, capsys):

@@ -6,17 +6,20 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from pyarrow import fs
 
-from cnl_ray import Entity, Sentence, formats
+from cnl_ray import Entity, InputError, Sentence, formats
 from cnl_ray.cli import main
 from cnl_ray.config import DataSettings
 from cnl_ray.files import Location
+from cnl_ray.formats.containers.staging import staged
 from cnl_ray.formats.origins import marks_of
 from cnl_ray.inputs import survey
 from cnl_ray.outputs import export as exporting
 from cnl_ray.run import shards
-from cnl_ray.run.folder import RunFolder
+from cnl_ray.run.folder import RunFolder, digest
 from tests.formats.corpus import labelled, read, save
+from tests.runs import contents
 
 STORED = Path(__file__).resolve().parents[1] / "fixtures" / "version-1b" / "evaluated"
 GOLD, DEV = (
@@ -95,6 +98,35 @@ def test_an_export_given_as_train_gives_back_its_gold(format, tmp_path, caplog):
     assert caplog.text.count(f"100 silver sentences and {100 - len(GOLD)} repeats are left out") == 1
     trusted = survey(DataSettings(train=folder, format="trust=yes"), 0)
     assert sorted(labelled(trusted.sentences("train"))) == sorted(labelled(GOLD + silver(100)))
+
+
+@pytest.mark.parametrize("format", ["bio", "germeval", "three-line"])
+def test_an_export_without_marks_is_refused_as_train(format, tmp_path):
+    folder = exported(tmp_path, format, silver(30))
+    for path in (folder, *folder.glob("train*")):
+        with pytest.raises(InputError, match="silver cannot be told from gold"):
+            survey(DataSettings(train=str(path)), 0)
+    assert survey(DataSettings(train=str(folder), format="trust=yes"), 0).train_sentences == 2 * max(len(GOLD), 30)
+
+
+def test_evaluating_leaves_an_older_export_as_it_is(tmp_path):
+    folder = exported(tmp_path, "jsonl", silver(3))
+    run = RunFolder(Location.parse(tmp_path / "run"))
+    run.save_manifest("silver", digest=digest(run.silver))
+    run.save_manifest("export", digest=digest(run.export))
+    (folder / "dev.jsonl").unlink()
+    exporting.follow_silver(run, run.recorded().settings.changed({"export": ["jsonl"]}))
+    assert not (folder / "dev.jsonl").exists()
+
+
+def test_a_folder_is_uploaded_with_its_subfolders(tmp_path, monkeypatch):
+    store = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
+    monkeypatch.setattr("cnl_ray.files._open", lambda uri: (store, uri.removeprefix("s3://")))
+    with staged("s3://bucket/model", False, bool) as folder:
+        (folder / "adapter").mkdir(parents=True)
+        for name in ("a", "adapter/b"):
+            (folder / name).write_text(name)
+    assert contents(tmp_path / "bucket") == {"model/a": b"a", "model/adapter/b": b"adapter/b"}
 
 
 def test_a_corpus_with_an_origin_of_its_own_is_read_whole(tmp_path):

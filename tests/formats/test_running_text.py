@@ -39,6 +39,13 @@ def test_marks_and_small_letters_hide_no_end(sentences, tmp_path):
     assert squeezed(formats.read_text(save(tmp_path / "a.txt", " ".join(sentences)))) == squeezed(sentences)
 
 
+@pytest.mark.parametrize("mark", [". . .", ",", ". . . ."])
+def test_a_stray_mark_does_not_make_a_line_tokenised(mark, tmp_path):
+    text = save(tmp_path / "a.txt", f"Ann flew to Paris, France. She waited {mark} and met Bob in Rome.")
+    first, *_, last = formats.read_text(text)
+    assert (first.tokens[3:], last.tokens[-2:]) == (("Paris", ",", "France", "."), ("Rome", "."))
+
+
 @pytest.mark.parametrize("width", [48, 60, 72, 100])
 @pytest.mark.parametrize("gap", ["\n", "\n\n", "\r\n\r\n"])
 @pytest.mark.parametrize("tokenised", [False, True])

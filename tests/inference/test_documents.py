@@ -64,6 +64,11 @@ def test_a_named_field_of_parquet_and_values_that_json_lacks(labelled, entities)
     assert labelled("in.parquet", "--format", "text=note") == [expected]
 
 
+def test_a_records_sentences_are_its_text(labelled, entities):
+    (record,) = labelled(write_lines([{"sentences": PLAIN}]))
+    assert record["entities"] == entities("\n".join(PLAIN)) != []
+
+
 def test_each_line_of_text_is_a_record(labelled, entities):
     Path("in.txt").write_bytes("\r\n".join(lines := [PLAIN[0], "", "  " + PLAIN[1]]).encode())
     expected = [{"id": f"in.txt:{n}", "text": line, "entities": entities(line)} for n, line in enumerate(lines, 1)]

@@ -1,6 +1,7 @@
 """The loaded object, and its offsets."""
 
 import json
+import pickle
 import runpy
 import socket
 import urllib.request
@@ -109,8 +110,9 @@ def test_the_spacy_component_fills_spans_and_is_saved_with_its_pipeline(model, s
     nlp = spacy.blank("en")
     nlp.add_pipe("cnl_ray", config={"model": str(shipped)})
     nlp.to_disk(tmp_path)
+    copies = spacy.load(tmp_path), pickle.loads(pickle.dumps(nlp))
     texts = ["😀\r\n\r\n" + text for text in TEXTS] + [""]
-    for text, *docs in zip(texts, map(nlp, texts), spacy.load(tmp_path).pipe(texts), strict=True):
+    for text, *docs in zip(texts, map(nlp, texts), *(own.pipe(texts) for own in copies), strict=True):
         for spans in (doc.spans["sc"] for doc in docs):
             found = zip(spans, spans.attrs["scores"], strict=True)
             assert [(s.start_char, s.end_char, s.label_, s.text, score) for s, score in found] == model(text)

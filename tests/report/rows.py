@@ -96,6 +96,7 @@ def evaluation(types, verdict="helps", **fields):
         "silver_left_out": 0,
         "settings": {},
         "best": "silver",
+        "architecture": "span",
         "model": "org/encoder",
         "steps": 400,
         "seeds": [0, 1, 2],

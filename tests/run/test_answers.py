@@ -46,6 +46,7 @@ def test_an_array_is_read_too(tmp_path):
     [
         (line()[:-9], "cut off"),
         (line(type="none"), "no type 'none'. Give one of ORG, PER, or null"),
+        (line(type=""), "Write null for no entity"),
         (line(end=5), "0–5 is no span of the sentence's 4 tokens"),
         (line(end=0), "0–0 is no span"),
         (line(start=-1), "-1–1 is no span"),
@@ -107,19 +108,39 @@ def test_a_write_that_dies_loses_nothing_earlier(tmp_path, monkeypatch):
 
 
 def test_a_stored_answer_of_a_type_that_gold_has_lost_is_named(root):
-    keep(root, [BANK, ANN])
+    keep(root, {"a": [BANK, ANN]})
     with pytest.raises(InputError, match=r"given\.jsonl:2: gold has no type 'PER'"):
         stored_answers(root, ["ORG"])
 
 
 def test_a_file_given_again_adds_only_its_changes(root):
     on_the_page, corrected = ANN._replace(type="ORG"), BANK._replace(type="ORG")
-    keep(root, [ANN, BANK])
+    keep(root, {"a": [ANN, BANK]})
     Sitting(root, "page").add([on_the_page])
     for _ in range(2):
-        keep(root, [ANN, BANK, ANN._replace(type=None, by_model=True)])
+        keep(root, {"a": [ANN, BANK, ANN._replace(type=None, by_model=True)]})
     assert stored_answers(root, TYPES) == [ANN, BANK, on_the_page]
-    keep(root, [ANN, corrected])
+    keep(root, {"a": [ANN, corrected]})
     assert settled(stored_answers(root, TYPES)) == [on_the_page, corrected]
-    keep(root, [BANK])
+    keep(root, {"a": [BANK]})
     assert settled(stored_answers(root, TYPES)) == [on_the_page, BANK]
+
+
+@pytest.mark.parametrize("commands", ["a b a", "ab ab", "a ab a"])
+def test_an_old_file_never_overrules_a_later_one(root, commands):
+    files = {"a": [ANN], "b": [ANN._replace(type="ORG")]}
+    for names in commands.split():
+        keep(root, {name: files[name] for name in names})
+    assert stored_answers(root, TYPES) == files["a"] + files["b"]
+
+
+def test_words_that_are_not_the_spans_are_named(tmp_path, caplog):
+    assert read(tmp_path, line(BANK, words="Lima Bank"), line(words="Änn of")) == [BANK, ANN]
+    assert re.findall(r"a\.jsonl:(\d): start and end mark 'Änn'", caplog.text) == ["2"]
+
+
+def test_a_folders_other_files_are_named(tmp_path, caplog):
+    for name in ("a.jsonl", "b.json"):
+        (tmp_path / name).write_text(line(BANK), "utf-8")
+    assert read_answers(Location.parse(tmp_path), TYPES) == [BANK]
+    assert "b.json: is no .jsonl file" in caplog.text

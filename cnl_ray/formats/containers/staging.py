@@ -72,15 +72,17 @@ def _rename(new: Path, target: Path, old: Path) -> None:
 def _upload_folder(new: Path, target: Location) -> None:
     """Object stores cannot rename a folder: upload it under a hidden name, then move its files on the server."""
     hidden = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.partial"
+    names = [file.relative_to(new).as_posix() for file in sorted(new.rglob("*")) if file.is_file()]
     try:
-        hidden.filesystem.create_dir(hidden.path)
-        for file in new.iterdir():
-            (hidden / file.name).write_bytes(file.read_bytes())
+        for name in names:
+            hidden.filesystem.create_dir((hidden / name).parent.path)
+            Location.parse(new / name).copy_to(hidden / name)
         target.delete()
         try:
             target.filesystem.create_dir(target.path)
-            for file in new.iterdir():
-                target.filesystem.move((hidden / file.name).path, (target / file.name).path)
+            for name in names:
+                target.filesystem.create_dir((target / name).parent.path)
+                (hidden / name).move_to(target / name)
         except BaseException:
             target.delete()
             raise

@@ -16,6 +16,7 @@ Range = tuple[int, int]
 _CHUNK = re.compile(r"\S+")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
 _DETACHED = re.compile(r"(?<!\S)[,.，。、](?!\S)")
+_ELLIPSIS = re.compile(r"\.(?:\s\.){2,}")  # print spaces its dots too
 _ATTACHED = re.compile(r"\w[,;!?](?!\S)|\w\.[\"'”’)]*\s*$")
 _ATTACHED_WIDE = re.compile(r"\w[，。、！？]")
 _QUOTES = regex.compile(r"(?<!\w)['’]|['’](?!\w)|[\p{Quotation_Mark}`--['’]]", regex.V1)
@@ -32,7 +33,8 @@ _BY_LETTERS = {"ru": re.compile("[а-я]"), "da": re.compile("[æøå]"), "es": 
 
 def _evidence(line: str) -> int:
     """Above zero where punctuation stands apart from words, as after a tokeniser; below where it clings to them."""
-    return len(_DETACHED.findall(line)) or -len(_ATTACHED.findall(line)) - 3 * len(_ATTACHED_WIDE.findall(line))
+    detached = len(_DETACHED.findall(_ELLIPSIS.sub("…", line)))
+    return detached - len(_ATTACHED.findall(line)) - 3 * len(_ATTACHED_WIDE.findall(line))
 
 
 def tokenised_bias(lines: Iterable[str]) -> int:
