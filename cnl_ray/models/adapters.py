@@ -113,10 +113,14 @@ def save(model: Transformer, tokenizer: TransformerTokenizer, state: Weights, fo
 
 
 def _merged(state: Weights, layers: list[str]) -> Weights:
-    """In float16, which is finer than the bfloat16 that they are trained and mostly run in."""
     plain = dict(state)
     for layer in layers:
         change = plain.pop(layer + _UP).float() @ plain.pop(layer + _DOWN).float()
         plain[f"{layer}.weight"] = (plain[f"{layer}.weight"].float() + change).half()
-    halved = {value.data_ptr(): value.half() for value in plain.values()}  # so that tied weights stay tied
-    return {name: halved[value.data_ptr()] if value.is_floating_point() else value for name, value in plain.items()}
+    return halved(plain)
+
+
+def halved(state: Weights) -> Weights:
+    """In float16, which is finer than the bfloat16 or the 8 bits that they are mostly run in."""
+    halves = {value.data_ptr(): value.half() for value in state.values()}  # so that tied weights stay tied
+    return {name: halves[value.data_ptr()] if value.is_floating_point() else value for name, value in state.items()}

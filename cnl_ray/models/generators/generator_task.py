@@ -116,4 +116,5 @@ class GeneratorTask(Task):
 
     def save(self, state: dict[str, torch.Tensor], folder: Path) -> None:
         state = self._tag_rows.merged(state) if self._tag_rows else state
+        state = state if adapters.is_adapted(self.model) else adapters.halved(state)  # merging halves it too
         adapters.save(self.model, self.tokenizer, state, folder)

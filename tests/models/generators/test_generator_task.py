@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch.nn.functional import cosine_similarity
 
 from cnl_ray.config import TrainingSettings, resolve
@@ -41,6 +44,12 @@ def test_a_saved_generator_keeps_its_tags_when_more_are_added(models, tmp_path, 
     tags = GeneratorTask(str(models / name), LABELS, "en").codec.tags
     extended = GeneratorTask(saved, ["B-AAA", *LABELS], "en").codec.tags
     assert extended == tags | {"B-AAA": max(tags.values()) + 1}
+
+
+def test_a_generator_is_stored_in_float16_with_its_embeddings_once(models, tmp_path):
+    stored = load_file(Path(save_generator(models / "bart", tmp_path), "model.safetensors"))
+    assert {value.dtype for value in stored.values()} == {torch.float16}
+    assert sum(name.endswith(("shared.weight", "embed_tokens.weight", "lm_head.weight")) for name in stored) == 1
 
 
 def test_unknown_labels_and_overlong_sentences_make_no_example(models):
