@@ -81,6 +81,19 @@ class Planner:
         pieces = len(batch[0].pieces()) if isinstance(batch[0], Pieces) else 0
         return Pool(batch, workers._replace(number=min(workers.number, pieces or workers.number)))
 
+    def small_trainings(self, nodes: Sequence[Node], step: Step, count: int, share: float = 1.0) -> Workers:
+        """For so many pieces. Where they are too few for their share of the cores, each gets more threads."""
+        most = self._actors(nodes := self._usable(nodes), [[step]])
+        workers = most._replace(number=min(most.number, count or most.number))
+        if workers.gpus or self.asked.cpus_per_actor:
+            return workers
+        due = share * sum(node.cpus for node in nodes) / workers.number
+        fitting = (n for n in self._threads(step) if n <= due and room(nodes, n, 0) >= workers.number)
+        return workers._replace(cpus=max([workers.cpus, *fitting]))
+
+    def _threads(self, step: Step) -> range:
+        return range(1, min(_MOST_TRAINING_THREADS, int(self._size(step) // _PARAMETERS_A_THREAD)) + 1)
+
     def _usable(self, nodes: Sequence[Node]) -> list[Node]:
         nodes = [node for node in nodes if node.cpus >= 1]
         if not nodes:
@@ -151,11 +164,12 @@ class Planner:
     def _side_by_side(self, nodes: list[Node], steps: Sequence[Step], share: float) -> list[Pool]:
         """A large training leaves room for the small ones, where that costs it no worker and at most half its cores."""
         small, rest = dict[Step, Workers](), nodes
+        sizes = {step: self._size(step) * (len(step.pieces()) if isinstance(step, Pieces) else 1) for step in steps}
         for step in steps:
             if isinstance(step, Pieces):
                 most = self._actors(nodes, [[step]])
                 number = min(max(1, int(share * most.number)), len(step.pieces()) or most.number)
-                small[step] = most._replace(number=number)
+                small[step] = self.small_trainings(nodes, step, number, sizes[step] / (sum(sizes.values()) or 1))
                 rest = _without(rest, small[step], self._bytes([step]))
 
         def trainers(step: Training) -> Workers:
@@ -177,7 +191,7 @@ class Planner:
         else:
             # On CPUs, threads beat workers, so a further worker must bring further cores.
             fitting, numbers = room(nodes, 1, 0), [wanted] if wanted else range(1, min(spread, len(nodes)) + 1)
-            threads = range(1, min(_MOST_TRAINING_THREADS, int(self._size(step) // _PARAMETERS_A_THREAD)) + 1)
+            threads = self._threads(step)
             cpus = {number: max((n for n in threads if room(nodes, n, 0) >= number), default=1) for number in numbers}
             workers = Workers(*max(cpus.items(), key=math.prod), 0)
         if workers.number > fitting:

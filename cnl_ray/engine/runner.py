@@ -17,7 +17,7 @@ from cnl_ray.engine.processes import in_background
 from cnl_ray.engine.resources import Planner, Pool, Workers
 from cnl_ray.engine.spread import as_tasks
 from cnl_ray.engine.step import Barrier, Map, Pieces, Source, Step, Training
-from cnl_ray.engine.stream import stream
+from cnl_ray.engine.stream import if_threaded, stream
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Location
 from cnl_ray.progress import spoken
@@ -117,7 +117,7 @@ class Runner:
                     running.pop().result()
                 if not isinstance(step, Training):
                     # A further actor would take the place of a training worker that restarts.
-                    self._stream([step], Pool([step], workers) if running else None)
+                    self._stream([step], Pool([step], workers) if running else if_threaded(Pool([step], workers)))
                     continue
                 placed = threading.Event()
                 running.append(in_background(partial(self._fine_tune, step, workers, placed)))

@@ -32,6 +32,7 @@ _RESTARTS = 10
 _QUEUE_FROM = 4  # pieces an actor
 _GROW_FROM = 0.6  # of the pieces that a pool can hold
 _WATCH_SECONDS = 3
+_FREEING_SECONDS = 10  # for the last step's workers to end
 _OBJECTS_A_COLLECTION = 50_000  # at Python's 700, the collector takes a seventh of the time that importing torch does
 _REPLAN_GROWTH = 1.5  # times the actors; a new plan loads every model again
 
@@ -80,12 +81,19 @@ def stream(
     return list(receipts.values())
 
 
+def if_threaded(pool: Pool) -> Pool | None:
+    """As `only`. On a busy cluster, small trainings rather take single cores as those come free."""
+    return pool if pool.workers.cpus > 1 and capacity.has_room([pool.workers], _FREEING_SECONDS) else None
+
+
 def _pools_with_room(steps: Sequence[Step], planner: Planner, only: Pool | None = None) -> list[Pool]:
     """Waits for a node like those that the job began with. Separate pools need all their room at once."""
     fused = only or planner.fused(planner.first_nodes, steps)
     capacity.require_room(fused.workers._replace(number=1), planner.asked)
     with suppress(InputError):  # too few nodes are left for `resources.actors`
-        pools = [only] if only else planner.pools(cluster.nodes(), steps)
+        if only or steps[0].trains:
+            return [only or planner.fused(cluster.nodes(), steps)]
+        pools = planner.pools(cluster.nodes(), steps)
         if len(pools) == 1 or capacity.has_room([pool.workers for pool in pools], _WATCH_SECONDS):
             return pools
     return [fused]

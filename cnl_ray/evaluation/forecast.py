@@ -32,7 +32,7 @@ def forecast(
     untrained = [trials.root / folder for folder in folders if not (trials.root / folder / "trained").exists()]
     shares = [1 - ProgressFile(folder / "checkpoint").share() for folder in untrained]
     searched = [1.0] * search * len(trials.seeds) * len({*settings.evaluation.keep_rates, settings.selection.keep_rate})
-    workers = trials.planner.pools(trials.planner.first_nodes, trials.steps)[0].workers
+    workers = trials.workers_for(max(len(searched), len(shares)))
     flops = flops_a_sentence(gold, model_sources.described(trials.steps, settings, trials.space))
     one = worker_seconds(step, len(gold), Amounts(flops, dev=held_out), workers, trials.planner)
     seconds = sum(

@@ -13,9 +13,9 @@ from cnl_ray.core.seeding import fingerprint, rng_for, sample_stream
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.engine import cluster
 from cnl_ray.engine.graph import Graph
-from cnl_ray.engine.resources import Planner
+from cnl_ray.engine.resources import Planner, Pool, Workers
 from cnl_ray.engine.step import Pieces, find
-from cnl_ray.engine.stream import stream
+from cnl_ray.engine.stream import if_threaded, stream
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Json, Location
 from cnl_ray.outputs.recogniser import job_models
@@ -150,6 +150,9 @@ class Trials:
         key = fingerprint(self._recipe, arm.gold.file, arm.extra and arm.extra.file, seed)
         return f"evaluation/{arm.name}-{seed}-{key[:10]}"
 
+    def workers_for(self, trainings: int) -> Workers:
+        return self.planner.small_trainings(self.planner.first_nodes, self.steps[0], trainings)
+
     def predictions(
         self, arms: Mapping[Key, Arm | Given], held_out: Sequence[Data], keep_models: bool
     ) -> list[dict[Key, list[list[Sentence]]]]:
@@ -168,7 +171,9 @@ class Trials:
                 waiting[trial["folder"]] = trial | {"predictions": lacking}
         revisions.record(self.space, self.settings)
         space = model_sources.shared(self.space, {"evaluation": self._identity}, self.steps if waiting else [])
-        stream(self.steps, list(waiting.values()), space, self.planner)
+        if waiting:
+            only = if_threaded(Pool(self.steps, self.workers_for(len(waiting))))
+            stream(self.steps, list(waiting.values()), space, self.planner, only=only)
         for trial in itertools.chain(*trials.values()):
             if (self.root / trial["folder"] / "model" / "training.json").exists():
                 log.warning(f"{self.root / trial['folder']}: it collapsed, and was trained again at a lower rate.")

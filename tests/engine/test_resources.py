@@ -77,6 +77,29 @@ def test_by_default_the_tagger_and_its_voter_train_at_once_on_two_cores():
     assert planned["train tagger"] == planned["train voters"] == Workers(1, 1, 0)
 
 
+@pytest.mark.parametrize(("cores", "threads"), [(4, 2), (8, 4), (64, 16)])
+def test_a_voter_as_large_as_the_tagger_gets_as_many_threads(cores, threads):
+    planned = plan([Node(cores, 0, 99e9)], settings(preset="cpu"), SMALL | {"voter": SMALL["tagger"]})
+    assert planned["train tagger"] == planned["train voters"] == Workers(1, threads, 0)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "count", "asked", "workers"),
+    [
+        ([LAPTOP], 1, {}, (1, 8, 0)),
+        ([LAPTOP], 3, {}, (3, 2, 0)),
+        ([LAPTOP], 9, {}, (8, 1, 0)),
+        ([LAPTOP] * 2, 3, {}, (3, 4, 0)),
+        ([LAPTOP], 1, {"cpus_per_actor": 1}, (1, 1, 0)),
+        ([ONE_GPU], 1, {}, (1, 1, 0.5)),
+    ],
+)
+def test_few_small_trainings_share_all_cores(nodes, count, asked, workers):
+    own = settings(preset="cpu", resources=asked)
+    (voters,) = (step for step in recipe(own) if step.name == "voters")
+    assert Planner(own.resources, own.training, SMALL).small_trainings(nodes, voters, count) == workers
+
+
 def test_the_tagger_leaves_room_for_the_voters_where_that_costs_it_little():
     planned = plan([LAPTOP], settings(preset="cpu", voter__count=2), SMALL)
     assert (planned["train tagger"], planned["train voters"]) == (Workers(1, 6, 0), Workers(2, 1, 0))
