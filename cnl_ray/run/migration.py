@@ -84,7 +84,7 @@ def evaluation(result: Json) -> Json:
     is_chosen_on_test = result["with_dev"] and "silver_left_out" not in result
     return (
         older
-        | {"settings": {"evaluation.steps": result["steps"]}}
+        | {"architecture": "span", "settings": {"evaluation.steps": result["steps"]}}
         | result
         | ({"best": None} if is_chosen_on_test else {})
     )

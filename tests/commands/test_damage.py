@@ -1,6 +1,7 @@
 """A file that is cut short gets one message with its name and the way back, and that way leads back."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -66,11 +67,19 @@ def test_a_copied_model_that_lacks_a_part_is_refused(lost, capsys):
     assert "Copy the folder from its run again" in refusal(capsys, "predict", "shared", "text.txt")
 
 
-@pytest.mark.parametrize(("is_migrated", "cause"), [(False, "is cut short"), (True, "lacks evaluation.")])
-def test_a_cut_config_does_not_turn_into_other_settings(is_migrated, cause, capsys):
+@pytest.mark.parametrize(
+    ("is_migrated", "lost", "cause"),
+    [
+        (False, r"(?s)\[voter\].*", "is cut short"),
+        (True, r"(?s)\[voter\].*", "is cut short"),
+        (True, r"(?s)\ndev = .*", "is cut short"),
+        (True, r"\nmodel = .*", "lacks evaluation."),
+    ],
+)
+def test_a_cut_config_does_not_turn_into_other_settings(is_migrated, lost, cause, capsys):
     if is_migrated:
         cnl_ray.augment(out=RUN)
-    (RUN / "config.toml").write_text((RUN / "config.toml").read_text().partition("[voter]")[0])
+    (RUN / "config.toml").write_text(re.sub(lost, "", (RUN / "config.toml").read_text()))
     assert f"config.toml: {cause}" in refusal(capsys, "augment", "--out", str(RUN))
     (RUN / "config.toml").unlink()
     assert "config.toml: is gone" in refusal(capsys, "augment", "--out", str(RUN))

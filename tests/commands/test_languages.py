@@ -16,7 +16,7 @@ from tests.tiny import example, write_corpus
 
 def settled(tmp_path, corpus, stored=None, **changes):
     path = str(write_corpus(tmp_path / "train.jsonl", corpus))
-    given = {"preset": "cpu", "data.train": path, "data.dev": path}
+    given = {"preset": "cpu", "data.train": path}
     given |= {key.replace("__", "."): value for key, value in changes.items()}
     request, inputs = Request(given, stored or {}, frozenset()), survey(resolve(given).data, 0)
     settings = choices.settle(request.under(given["preset"], languages.language_of(request.values, inputs)), inputs)

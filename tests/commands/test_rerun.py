@@ -70,13 +70,6 @@ def test_an_edit_of_the_config_counts_as_given(run):
     assert recorded(run).tagger.rate == 0.125
 
 
-def test_a_config_that_is_cut_at_a_lines_end_is_refused(run):
-    file = run / "config.toml"
-    file.write_text(file.read_text().partition("\ndev = ")[0])
-    with pytest.raises(cnl_ray.InputError, match="is cut short"):
-        recorded(run)
-
-
 def test_a_relative_path_to_the_same_names_changes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     stored = {"preset": "cpu", "language": "en", "data.names": str(tmp_path / "names.tsv"), "mentions.samples": 4}
