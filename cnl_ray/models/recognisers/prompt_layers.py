@@ -9,7 +9,7 @@ _SHAPES_APART = 8
 
 
 def rounded_up(length: int) -> int:
-    """oneDNN compiles its kernels anew for each shape, and remembers only a thousand."""
+    """oneDNN compiles its kernels anew for each shape, and remembers only a few."""
     return length + -length % _SHAPES_APART
 
 
