@@ -25,6 +25,11 @@ def expected(node=TWO_CORES, amounts=AMOUNTS, only=None, **changes):
     return estimate(steps, {step: 1 for step in steps if only is None or step.name in only}, planner, amounts)
 
 
+@pytest.fixture(autouse=True)
+def core_of_known_speed(monkeypatch):
+    monkeypatch.setattr(speed, "core_flops", lambda _: 1e11)
+
+
 @pytest.fixture
 def no_start_up(monkeypatch):
     monkeypatch.setattr(estimates, "start_seconds", lambda _: 0)
