@@ -15,7 +15,7 @@ from cnl_ray.run.folder import RunFolder, result_of
 from cnl_ray.run.origin import Origin
 
 AMOUNTS = Amounts(dict.fromkeys(ROLES, 5e9), sentences=200, sources=200, dev=100)
-TWO_CORES = Node(2, 0, 16e9)
+TWO_CORES, CORE_FLOPS = Node(2, 0, 16e9), 1e11
 
 
 def expected(node=TWO_CORES, amounts=AMOUNTS, only=None, **changes):
@@ -27,7 +27,7 @@ def expected(node=TWO_CORES, amounts=AMOUNTS, only=None, **changes):
 
 @pytest.fixture(autouse=True)
 def core_of_known_speed(monkeypatch):
-    monkeypatch.setattr(speed, "core_flops", lambda _: 1e11)
+    monkeypatch.setattr(speed, "core_flops", lambda _: CORE_FLOPS)
 
 
 @pytest.fixture
@@ -53,7 +53,12 @@ def test_only_waiting_steps_count_and_cores_help_as_far_as_there_are_shards():
     assert expected(only=[]).seconds == 0 < expected(only=["silver"]).seconds < 5
     two, many, more = (expected(Node(cores, 0, 1e12), only=["score"]).seconds for cores in (2, 16, 64))
     assert two > many == more
-    assert expected().seconds < expected(amounts=AMOUNTS._replace(text=10**5), data__unlabelled="text").seconds / 5
+
+
+def test_text_adds_a_pass_of_each_member_of_the_vote_shared_among_the_cores():
+    with_text = expected(amounts=AMOUNTS._replace(text=10**5), data__unlabelled="text").seconds
+    one_pass = estimates._OVERHEAD * AMOUNTS.flops["tagger"] / CORE_FLOPS
+    assert with_text - expected().seconds == pytest.approx(10**5 * 2 * one_pass / TWO_CORES.cpus, rel=0.05)
 
 
 def test_on_a_gpu_it_is_called_a_guess():
