@@ -24,7 +24,6 @@ def session_of(file: Path) -> onnxruntime.InferenceSession:
     options, threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0  # as Ray sets it for each worker
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.add_session_config_entry("session.x64quantprecision", "1")  # without VNNI, 8-bit sums would saturate
     slower = ["SkipLayerNormFusion"]  # its kernel took a fifth of the quantised graph's time
     return onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"], disabled_optimizers=slower)
 

@@ -94,9 +94,15 @@ class _Nodes(Tape):
         ir.convenience.replace_nodes_and_values(self.graph, old[0], old, self.nodes, before, outputs)
 
 
-def _rounded(weights: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-    scales = np.maximum(abs(weights).max(axis, keepdims=True), _TINY) / _TOP
+def _rounded(weights: np.ndarray, largest: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scales = np.maximum(largest, _TINY) / _TOP
     return np.rint(weights / scales), scales
+
+
+def rounded_columns(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With each column's scale. Without VNNI, x86 adds the products of two rows in 16 bits, so their sum must fit."""
+    pairs = np.add.reduceat(weights, np.arange(0, len(weights), 2))
+    return _rounded(weights, np.maximum(abs(weights).max(0), abs(pairs).max(0)))
 
 
 def _quantise_products(graph: ir.Graph, states: ir.Value, products: list[ir.Node], seen: _Channels) -> None:
@@ -109,15 +115,16 @@ def _quantise_products(graph: ir.Graph, states: ir.Value, products: list[ir.Node
     step, zero = new.constant(1 / _TOP), new.constant(_ZERO, np.uint8)
     small, outputs = new.op("QuantizeLinear", [new.op("Div", [even, sizes]), step, zero]), []
     for weights in all_weights:
-        rounded, scales = _rounded(weights * moved[:, None], axis=0)
-        inputs = [small, new.constant(rounded, np.int8), step, new.constant(scales[0]), zero]
+        rounded, scales = rounded_columns(weights * moved[:, None])
+        inputs = [small, new.constant(rounded, np.int8), step, new.constant(scales), zero]
         product = new.op("Mul", [new.op("MatMulIntegerToFloat", inputs, domain=_RUNTIMES_OWN), sizes])
         outputs.append(new.op("Add", [product, new.constant(mean @ weights)]))
     new.replace(products, outputs)
 
 
 def _quantise_embedding(graph: ir.Graph, node: ir.Node) -> None:
-    new, (rounded, scales) = _Nodes(graph), _rounded(np.asarray(_weights(node, 0)), axis=1)
+    new, weights = _Nodes(graph), np.asarray(_weights(node, 0))
+    rounded, scales = _rounded(weights, abs(weights).max(1, keepdims=True))
     tables = new.constant(rounded, np.int8), new.constant(scales)
     rows, sizes = (new.op("Gather", [table, node.inputs[1]]) for table in tables)
     new.replace([node], [new.op("Mul", [new.op("Cast", [rows], {"to": ir.DataType.FLOAT}), sizes])])

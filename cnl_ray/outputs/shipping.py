@@ -23,6 +23,7 @@ from cnl_ray.run.graphs import FLOAT, GRAPH_SETTINGS, QUANTISED, files_for
 log = logging.getLogger(__name__)
 
 MOST_LOSS = 0.5  # points of micro F1 on dev
+MOST_DIFFERING = 0.025  # of two graphs' entities, for a larger loss to pass as chance
 _SAMPLE = 64  # sentences, which show the quantiser the large channels
 _COMPARED = 32  # sentences
 _ROUNDED_OTHERWISE = 0.01  # of the entities, at most
@@ -49,12 +50,13 @@ def add_graphs(folder: Path, gold: Sequence[Sentence], dev: Sequence[Sentence]) 
     exact = Graph(folder / FLOAT)
     if not _agree(expected, exact.predict(compared)):
         raise JobError(f"the ONNX graph of this {encoder.config.model_type} encoder labels otherwise than its weights.")
-    scores = {FLOAT: metrics.score(dev, exact.predict(dev))}
+    found = {FLOAT: exact.predict(dev)}
     del exact
     parts = (each.tokens[start:end] for each in sample for start, end in windows.bounds(each.tokens))
     quantise(folder / FLOAT, folder / QUANTISED, map(windows.encode, parts))
-    scores[QUANTISED] = metrics.score(dev, Graph(folder / QUANTISED).predict(dev))
-    if (loss := scores[FLOAT]["micro_f1"] - scores[QUANTISED]["micro_f1"]) > MOST_LOSS:
+    found[QUANTISED] = Graph(folder / QUANTISED).predict(dev)
+    scores = {name: metrics.score(dev, own) for name, own in found.items()}
+    if is_too_lossy(loss := scores[FLOAT]["micro_f1"] - scores[QUANTISED]["micro_f1"], *found.values()):
         log.info(f"The quantised graph loses {loss:.1f} points on dev, so it is left out and the float graph is used.")
         (folder / QUANTISED).unlink()
         del scores[QUANTISED]
@@ -65,6 +67,14 @@ def add_graphs(folder: Path, gold: Sequence[Sentence], dev: Sequence[Sentence]) 
         files = files_for(name)
         graphs[name] = {"files": files, "bytes": sum((folder / file).stat().st_size for file in files), "dev": own}
     return {"graph": QUANTISED if QUANTISED in graphs else FLOAT, "graphs": graphs, "quantising_loss": loss}
+
+
+def is_too_lossy(loss: float, exact: Sequence[Sentence], rounded: Sequence[Sentence]) -> bool:
+    """Rounding tips a few close calls either way, and on a small dev two of them are already half a point."""
+    shared, ours, theirs = metrics.match_counts(exact, rounded).sum(0)
+    differing, entities = ours + theirs - 2 * shared, max(ours + theirs, 1)
+    by_chance = 2 * 100 * differing**0.5 / entities  # two standard errors, in points
+    return bool(loss > MOST_LOSS and (loss > by_chance or differing > MOST_DIFFERING * entities))
 
 
 def _agree(first: Sequence[Sentence], second: Sequence[Sentence]) -> bool:

@@ -48,8 +48,7 @@ def render_shipped_card(result: Json, gold: Sequence[Sentence]) -> str:
     lines += [
         "A graph takes `input_ids` and `attention_mask` of [batch, subwords], and each word's place among them as "
         "`first_subwords`. It gives `probabilities` of [batch, first word, last word, class]; `inference.json` lists "
-        "the classes. For the 8-bit graph, set ONNX Runtime's `session.x64quantprecision` to `1`: without it, a CPU "
-        "that lacks VNNI gives wrong labels."
+        "the classes."
     ]
     lines += ["", "## Training data", ""]
     lines += [

@@ -43,6 +43,7 @@ def trained(local_ray, models, tmp_path_factory):
     formats.write(split("gold/dev-*")[:1], str(run / "silver" / "added.parquet"), "parquet")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(shipping, "MOST_LOSS", -100)
+        patch.setattr(shipping, "MOST_DIFFERING", -1)
         return run, cnl_ray.train(run, run.parent / "model", model=models / "xlmr", settings=OWN)
 
 
