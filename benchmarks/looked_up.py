@@ -11,11 +11,14 @@ from cnl_ray import Sentence
 from cnl_ray.core.seeding import rng_for
 
 
-def write_answers(run: Path, count: int, truth: Sequence[Sentence], wrong: float, file: Path) -> None:
-    """That share of them gets another class at random."""
+def write_answers(
+    run: Path, count: int, gold: Sequence[Sentence], truth: Sequence[Sentence], wrong: float, file: Path
+) -> None:
+    """That share of them gets another class at random. A type that gold lacks has no key, and counts as no entity."""
     labelled = {"".join(sentence.tokens): sentence for sentence in truth}
-    classes = [None, *sorted({entity.type for sentence in truth for entity in sentence.entities})]
+    classes = [None, *sorted({entity.type for sentence in gold for entity in sentence.entities})]
     answers, rng = [_answered(question, labelled) for question in cnl_ray.review(run, count)], rng_for("wrong")
+    answers = [answer if answer["type"] in classes else answer | {"type": None} for answer in answers]
     for answer in rng.sample(answers, round(wrong * len(answers))):
         answer["type"] = rng.choice([other for other in classes if other != answer["type"]])
     file.write_text("".join(json.dumps(answer) + "\n" for answer in answers))

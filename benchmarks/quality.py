@@ -141,7 +141,9 @@ class Study:
                 if not file.exists():
                     if index:
                         cnl_ray.augment(out=folder, answers=files[:index], settings=self.settings(job))
-                    write_answers(folder, ANSWERS // rounds, self.read("train-all"), wrong, file)
+                    write_answers(
+                        folder, ANSWERS // rounds, self.read("train-200"), self.read("train-all"), wrong, file
+                    )
             report = cnl_ray.augment(out=folder, answers=files, settings=self.settings(job))
             self.minutes[job] = report["run"]["seconds"] / 60  # without the steps that were reused
         return folder
