@@ -1,6 +1,7 @@
 """LoRA: a model's weights stay as they are, and a product of low rank learns beside each linear layer."""
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,39 +32,62 @@ class AdaptedLinear(nn.Module):
         self.lora_A = nn.Linear(plain.in_features, rank, bias=False)
         self.lora_B = nn.Linear(rank, plain.out_features, bias=False)
         nn.init.zeros_(self.lora_B.weight)
-        self._packed: dict[torch.dtype, tuple[PackedLinear, PackedLinear]] = {}
+        self._packed: _Packed | None = None
+
+    @property
+    def can_be_packed(self) -> bool:
+        is_spread = hasattr(self.weight, "ds_id")  # by ZeRO-3, which gathers a weight only while its layer is called
+        return not is_spread and self.weight.is_cpu and packing_is_available()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        is_spread = hasattr(self.weight, "ds_id")  # by ZeRO-3, which gathers a weight only while its layer is called
-        if is_spread or not inputs.is_cpu or not packing_is_available():
+        if not self.can_be_packed:
             return nn.functional.linear(inputs, self.weight, self.bias) + self.lora_B(self.lora_A(inputs))
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else inputs.dtype
-        if dtype not in self._packed:
-            weight, bias = self.weight.to(dtype), None if self.bias is None else self.bias.to(dtype)
-            self._packed[dtype] = PackedLinear(weight, bias), PackedLinear(weight.T.contiguous(), None)
-        down, up = self.lora_A.weight.to(dtype), self.lora_B.weight.to(dtype)
-        rows = _Product.apply(inputs.to(dtype).flatten(0, -2), down, up, *self._packed[dtype])
-        return rows.unflatten(0, inputs.shape[:-1])
+        inputs = for_products(inputs)
+        if not self._packed or self._packed.dtype != inputs.dtype:
+            self._packed = _Packed(self.weight, self.bias, inputs.dtype)
+        down, up = self.lora_A.weight.to(inputs.dtype), self.lora_B.weight.T.contiguous().to(inputs.dtype)
+        return _Product.apply(inputs.flatten(0, -2), down, up, self._packed).unflatten(0, inputs.shape[:-1])
+
+
+def for_products(inputs: torch.Tensor) -> torch.Tensor:
+    return inputs.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else inputs
+
+
+class _Packed:
+    """A frozen layer for either pass. The backward one takes no memory before it runs."""
+
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, dtype: torch.dtype) -> None:
+        self.weight, self.dtype = weight, dtype
+        self.there = PackedLinear(weight.to(dtype), None if bias is None else bias.to(dtype))
+        self._zeros = None if bias is None else torch.zeros(weight.shape[1], dtype=dtype)
+
+    @cached_property
+    def back(self) -> PackedLinear:
+        return PackedLinear(self.weight.to(self.dtype).T.contiguous(), self._zeros)
 
 
 class _Product(torch.autograd.Function):
-    """Both passes on packed weights, each adding the adapter's part in place."""
+    """Both passes on packed weights, each adding the adapter's part in place.
+
+    oneDNN compiles every product anew for each batch's number of rows. So the passes share theirs: `up` is laid out
+    as `down` is, and the backward pass has a bias too.
+    """
 
     @staticmethod
     def forward(
-        context: _Context, rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, there: nn.Module, back: nn.Module
+        context: _Context, rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, packed: _Packed
     ) -> torch.Tensor:
         narrow = rows @ down.T
         context.save_for_backward(rows, narrow, down, up)
-        context.back = back
-        return there(rows).addmm_(narrow, up.T)
+        context.packed = packed
+        return packed.there(rows).addmm_(narrow, up)
 
     @staticmethod
     def backward(context: _Context, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         (rows, narrow, down, up), gradient = context.saved_tensors, gradients[0].contiguous()
-        of_narrow = gradient @ up
-        of_rows = context.back(gradient).addmm_(of_narrow, down) if context.needs_input_grad[0] else None
-        return of_rows, of_narrow.T @ rows, (narrow.T @ gradient).T, None, None
+        of_narrow = gradient @ up.T
+        of_rows = context.packed.back(gradient).addmm_(of_narrow, down) if context.needs_input_grad[0] else None
+        return of_rows, of_narrow.T @ rows, narrow.T @ gradient, None
 
 
 class _CheapDropout(nn.Dropout):

@@ -10,6 +10,7 @@ from torch import nn
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.voting import Span
 from cnl_ray.models.library_types import Transformer
+from cnl_ray.models.recognisers import unpadded
 from cnl_ray.models.recognisers.encoding import Batch
 
 TAGGER_SUFFIX = "ForTokenClassification"  # of the classes of transformers that have the layer of labels
@@ -53,8 +54,18 @@ class Network(nn.Module):
 
     def forward(self, batch: Batch) -> Logits:
         inputs = self.head.encoder_inputs(self.encoder, batch) if self.head else batch.inputs
-        output = self.encoder(**inputs, output_hidden_states=self.has_labels and self.head is not None)
+        of_labels, states = self._encoded(inputs, is_plain=inputs is batch.inputs)
+        if of_labels is not None:
+            of_labels = of_labels.take_along_dim(batch.first_subwords[..., None], dim=1).float()
+        return Logits(of_labels, self.head and self.head(states, batch))
+
+    def _encoded(self, inputs: dict[str, torch.Tensor], is_plain: bool) -> tuple[torch.Tensor | None, torch.Tensor]:
+        """Of each subword: the labels' logits, and the last states."""
+        encoder = self.encoder
+        if is_plain and unpadded.suits(encoder):
+            states = unpadded.last_states(encoder.base_model, **inputs)
+            return encoder.classifier(encoder.dropout(states)) if self.has_labels else None, states
         if not self.has_labels:
-            return Logits(None, self.head and self.head(output.last_hidden_state, batch))
-        of_labels = output.logits.take_along_dim(batch.first_subwords[..., None], dim=1).float()
-        return Logits(of_labels, self.head and self.head(output.hidden_states[-1], batch))
+            return None, encoder(**inputs).last_hidden_state
+        output = encoder(**inputs, output_hidden_states=self.head is not None)
+        return output.logits, self.head and output.hidden_states[-1]
