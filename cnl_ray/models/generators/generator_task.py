@@ -24,6 +24,7 @@ from cnl_ray.models.training.task import IGNORED, Example, Task
 
 _MIXED_WORDS = 64
 _OWN_WEIGHT = 1.2
+_LOSS_PARTS = 8  # at once, the logits' copies in float32 take more memory than the model
 _TYPE_WORDS = {
     "PER": "person",
     "ORG": "organization",
@@ -112,7 +113,8 @@ class GeneratorTask(Task):
             use_cache=False,
         ).logits
         targets = pad([[IGNORED] * (forced - 1) + example.targets[forced:] for example in batch], IGNORED, device)
-        return cross_entropy(logits.float().flatten(0, 1), targets.flatten(), reduction="sum")
+        parts = zip(logits.flatten(0, 1).chunk(_LOSS_PARTS), targets.flatten().chunk(_LOSS_PARTS), strict=True)
+        return torch.stack([cross_entropy(own.float(), true, reduction="sum") for own, true in parts]).sum()
 
     def save(self, state: dict[str, torch.Tensor], folder: Path) -> None:
         state = self._tag_rows.merged(state) if self._tag_rows else state

@@ -80,3 +80,23 @@ def test_under_gpu_the_tags_learn_and_no_other_embedding_and_the_saved_model_has
     assert learner.score(batch) > untrained + 0.3
     reloaded = Learner(saved, settings, TrainingSettings(), CPU).score(batch)
     assert reloaded == pytest.approx(learner.score(batch), abs=1e-3)  # it is saved in float16
+
+
+def test_under_cpu_the_upper_adapters_learn_from_the_whole_loss_and_the_saved_model_has_them(models, tmp_path):
+    settings = resolve({"preset": "cpu", "generator.adapter_learning_rate": 1e-2}).generator
+    task = GeneratorTask(str(models / "bart"), LABELS, "en", settings)
+    learner = Learner(task, settings, TrainingSettings(precision="fp32"), CPU)
+    batch = [task.example(gold, labelled_words(gold)) for gold in NESTED]
+    untrained = learner.score(batch)
+    for _ in range(10):
+        learner.step(batch, 0.5, 0)
+    learning = [key for key, own in task.model.named_parameters() if own.requires_grad]
+    assert learning
+    assert all("lora_" in key for key in learning)
+    assert learner.score(batch) > untrained + 0.02
+    task.save(learner.weights(), tmp_path)
+    saved, total, forced = GeneratorTask(str(tmp_path), LABELS, "en").model.eval(), 0.0, len(task.codec.opening)
+    for ids, targets, *_ in batch:
+        logits = saved(torch.tensor([ids]), decoder_input_ids=torch.tensor([targets[:-1]])).logits[0, forced - 1 :]
+        total += logits.log_softmax(-1).gather(1, torch.tensor(targets[forced:])[:, None]).sum().item()
+    assert total / sum(example.weight for example in batch) == pytest.approx(learner.score(batch), abs=2e-3)
