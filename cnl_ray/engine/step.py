@@ -183,6 +183,7 @@ class Map(Step):
 
     schema: ClassVar[pa.Schema] = shards.DRAFTS
     splits: ClassVar[tuple[str, ...]] = ("train",)
+    ends_stream: ClassVar[bool] = False  # so that no actor holds its model beside those of the next steps
     memory = Memory()  # of the shard at hand
 
     def __call__(self, rows: list[Row]) -> list[Row]:
@@ -245,6 +246,10 @@ class Pieces(Step, Generic[Piece]):
     def scratch_of(self, piece: Piece, space: Workspace) -> Location:
         """Where a training keeps its checkpoint, and tells how far it is."""
         return space.scratch(self.name) / str(piece)
+
+    def is_brief(self, piece: Piece, space: Workspace) -> bool:
+        """Whether it takes so little time beside the others that it should not count as progress."""
+        return False
 
     def __call__(self, piece: Piece) -> int:
         """Returns the number of sentences. A piece may come twice."""

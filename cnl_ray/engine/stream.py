@@ -57,15 +57,17 @@ def stream(
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     first = steps[0]
     unit = "model" if isinstance(first, Pieces) else "shard"
+    long = [i for i, piece in enumerate(pieces) if isinstance(first, Pieces) and not first.is_brief(piece, space)]
+    counted = long or range(len(pieces))
 
     def done() -> float:
         """With the finished part of each training that is under way."""
         if not isinstance(first, Pieces):
             return len(receipts)
-        left = (piece for index, piece in enumerate(pieces) if index not in receipts)
-        return round(sum(ProgressFile(first.scratch_of(piece, space)).share() for piece in left), 2) + len(receipts)
+        shares = (1 if i in receipts else ProgressFile(first.scratch_of(pieces[i], space)).share() for i in counted)
+        return round(sum(shares), 2)
 
-    with worker_errors(title), progress_bar(title, len(pieces), unit, done()) as bar:
+    with worker_errors(title), progress_bar(title, len(counted), unit, done()) as bar:
         while waiting := [{"index": i, "piece": p, "done": {}} for i, p in enumerate(pieces) if i not in receipts]:
             pools = _pools_with_room(steps, planner, only)
             most = only.workers.number if only else largest_pool(pools[0].workers, planner.asked)
@@ -75,7 +77,7 @@ def stream(
                     bar.update(max(0, done() - bar.n))
                 if reading.done():
                     reading.result()
-                    bar.update(len(pieces) - bar.n)
+                    bar.update(len(counted) - bar.n)
                     break
             log.info(f"{title}: the cluster's nodes have changed, so its workers are planned again.")
     return list(receipts.values())

@@ -82,11 +82,15 @@ class Trial(Pieces[Json]):
     def scratch_of(self, piece: Json, space: Workspace) -> Location:
         return space.root / piece["folder"] / "checkpoint"
 
+    def is_brief(self, piece: Json, space: Workspace) -> bool:
+        """It has its model, and only labels."""
+        return "model" in piece or (space.root / piece["folder"] / "trained").exists()
+
     def __call__(self, trial: Json) -> int:
         from cnl_ray.models.recognisers.committee import load_predictor
 
         root = self.space.root
-        if "model" in trial or (root / trial["folder"] / "trained").exists():
+        if self.is_brief(trial, self.space):
             model = (
                 Model.from_json(trial["model"], root) if "model" in trial else Model([root / trial["folder"] / "model"])
             )

@@ -82,10 +82,14 @@ def test_scrambled_silver_is_no_help_and_finished_arms_are_kept(evaluated, tmp_p
     run, rng = copy_run(evaluated[0], tmp_path), random.Random(0)
     written = {file: file.stat().st_mtime_ns for file in run.glob("evaluation/*/predicted-*")}
     replace_silver(run, [scrambled(sentence, rng) for sentence in example("train") * 3])
+    for file in run.glob("evaluation/tagger-*/predicted-*"):
+        del written[file]
+        file.unlink()
     assert main(["evaluate", str(run), "--json", "--test", evaluated[1]["test"]]) == 0
-    assert json.loads(capsys.readouterr().out)["verdict"] != "helps"
+    assert json.loads((printed := capsys.readouterr()).out)["verdict"] != "helps"
     assert {file: file.stat().st_mtime_ns for file in written} == written
-    assert len(list(run.glob("evaluation/*/predicted-*"))) == len(written) + 3 * 2  # test and dev
+    assert len(list(run.glob("evaluation/*/predicted-*"))) == len(written) + 4 * 2  # test and dev
+    assert " 3/3 models" in printed.err  # the tagger only labels
 
 
 def test_test_sentences_that_stand_in_train_are_reported(evaluated, tmp_path, capsys):
