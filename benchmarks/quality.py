@@ -31,6 +31,7 @@ from cnl_ray.core.language import detect_language
 from cnl_ray.core.seeding import rng_for
 from cnl_ray.core.verdict import compare, units_of
 from cnl_ray.engine.connection import connected
+from cnl_ray.evaluation.held_out import apart_from
 from cnl_ray.evaluation.trials import Arm, Given, Trials
 from cnl_ray.files import Location
 from cnl_ray.run import shards
@@ -188,6 +189,9 @@ class Study:
             arms[f"vote_{job}"] = vote._replace(name=f"vote_{job}")
         voters = self.voters() if table == "main" and "voters" in only else {}
         (predicted,) = trials.predictions({**arms, **voters}, [trials.stage(truth)], keep_models=True)
+        if table == "main":  # any sentence of train-all may have reached an arm
+            truth = apart_from(truth, known := self.read("train-all"))
+            predicted = {name: [apart_from(one, known) for one in runs] for name, runs in predicted.items()}
         counts = {name: np.stack([metrics.match_counts(truth, one) for one in predicted[name]]) for name in arms}
         units = units_of([sentence.doc_id for sentence in truth])
         baselines = [name for name in ("gold", "mention_replacement", "paper", "recipe") if name in arms]
