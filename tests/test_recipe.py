@@ -51,7 +51,7 @@ def test_maps_that_follow_each_other_and_independent_trainings_run_together():
     together = [[step.name for step in batch] for batch in batches(list(steps_of("cpu").values())) if len(batch) > 1]
     assert together == [
         ["tagger", "voters"],
-        ["write", "write-label", "write-score"],
+        ["write-label", "write-score"],  # without the writer, whose model would lie beside theirs
         ["keywords", "embed"],
         ["retrieve", "fuse", "generate", "check", "score"],
     ]

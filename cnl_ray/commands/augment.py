@@ -64,6 +64,7 @@ def augment(given: Values, unset: Collection[str] = (), dry_run: bool = False, a
         models = model_sources.described(busy, settings, space, inputs.profile.entity_labels)
         planner, pools = planned({role: model.parameters for role, model in models.items()})
         amounts = amounts_of(inputs, settings, models)
+        del models  # their tokenizers take hundreds of megabytes
         left = {step: share_left(step, todo.results[step.name], run, space, amounts) for step in todo.waiting}
         expected = estimate(steps, left, planner, amounts)
         if dry_run:

@@ -39,7 +39,8 @@ def batches(steps: Sequence[Step]) -> list[list[Step]]:
     while left:
         batch = [left.pop(0)]
         for step in list(left):
-            follows = isinstance(step, Map) and isinstance(batch[0], Map) and [*step.taken.values()] == batch[-1:]
+            goes_on = isinstance(batch[-1], Map) and not batch[-1].ends_stream
+            follows = goes_on and isinstance(step, Map) and [*step.taken.values()] == batch[-1:]
             unmet = [other for other in (step.reads if follows else step.needs) if other in (*batch, *left)]
             if (follows or (step.trains and batch[0].trains)) and not unmet:
                 batch.append(step)

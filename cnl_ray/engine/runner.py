@@ -12,6 +12,7 @@ from posixpath import relpath
 from cnl_ray.engine import capacity
 from cnl_ray.engine.estimate import Countdown, Estimate
 from cnl_ray.engine.graph import batches
+from cnl_ray.engine.heap import release_freed_memory
 from cnl_ray.engine.memory import memory_folder
 from cnl_ray.engine.processes import in_background
 from cnl_ray.engine.resources import Planner, Pool, Workers
@@ -40,6 +41,7 @@ class Runner:
     def __call__(self, steps: Sequence[Step], waiting: Sequence[Step], estimate: Estimate | None = None) -> None:
         countdown = Countdown(estimate) if estimate else None
         for whole in batches(steps):
+            release_freed_memory()
             if places := [waiting.index(step) + 1 for step in whole if step in waiting]:
                 which = f"Step {places[0]}" if len(places) == 1 else f"Steps {places[0]} to {places[-1]}"
                 titles = ", ".join(waiting[place - 1].title for place in places)

@@ -10,6 +10,7 @@ from typing import TypeAlias, cast
 import pyarrow as pa
 
 from cnl_ray.core.errors import InputError, JobError
+from cnl_ray.engine.heap import release_freed_memory
 from cnl_ray.engine.memory import Memory
 from cnl_ray.engine.step import Map, Pieces, SomeStep, Step
 from cnl_ray.engine.worker_errors import explained
@@ -44,7 +45,9 @@ class Worker:
 
     def loaded(self, step: SomeStep) -> SomeStep:
         if step not in self._started:
+            release_freed_memory()
             self._started[step] = step.started(self.space)
+        release_freed_memory()
         return cast(SomeStep, self._started[step])
 
     def __call__(self, table: pa.Table, receipt: Receipt) -> pa.Table:

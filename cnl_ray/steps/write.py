@@ -71,7 +71,7 @@ def _text_of(sentence: Sentence) -> str:
 
 class Write(Writing, Sampling):
     models = {"writer": "causal"}
-    cost, least_gpu = 3.0, 0.5
+    cost, least_gpu, ends_stream = 3.0, 0.5, True
 
     def fault(self, model: Described, labels: Sequence[str]) -> str | None:
         if self.writer.prompt == "instruct" and not model.tokenizer.chat_template:

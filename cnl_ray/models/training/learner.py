@@ -143,7 +143,7 @@ class Learner:
 
     def _copy(self, tensor: torch.Tensor) -> torch.Tensor:
         """What is frozen stays as it is, and needs no copy unless ZeRO-3 is about to release it."""
-        return tensor.detach().to("cpu", copy=tensor.requires_grad or not self.has_adapters or hasattr(tensor, "ds_id"))
+        return tensor.detach().to("cpu", copy=tensor.requires_grad or hasattr(tensor, "ds_id"))
 
     def save_checkpoint(self, folder: Path, progress: Progress) -> None:
         torch.save((self._to_keep(self.model.state_dict()), self.optimiser.state_dict(), progress), folder / "state.pt")
