@@ -15,7 +15,7 @@ def write_answers(
     run: Path, count: int, gold: Sequence[Sentence], truth: Sequence[Sentence], wrong: float, file: Path
 ) -> None:
     """That share of them gets another class at random. A type that gold lacks has no key, and counts as no entity."""
-    labelled = {"".join(sentence.tokens): sentence for sentence in truth}
+    labelled = {"".join(_unspaced(sentence.tokens)): sentence for sentence in truth}
     classes = [None, *sorted({entity.type for sentence in gold for entity in sentence.entities})]
     answers, rng = [_answered(question, labelled) for question in cnl_ray.review(run, count)], rng_for("wrong")
     answers = [answer if answer["type"] in classes else answer | {"type": None} for answer in answers]
@@ -26,10 +26,16 @@ def write_answers(
 
 def _answered(question: dict[str, Any], labelled: dict[str, Sentence]) -> dict[str, Any]:
     """By characters, since the job may split the text otherwise than the corpus does."""
-    text, ends = "".join(question["tokens"]), [0, *accumulate(map(len, question["tokens"]))]
+    words = _unspaced(question["tokens"])
+    text, ends = "".join(words), [0, *accumulate(map(len, words))]
     whole = text if text in labelled else next(other for other in labelled if text in other)
     sentence, offset = labelled[whole], whole.index(text)
-    edges = [0, *accumulate(map(len, sentence.tokens))]
+    edges = [0, *accumulate(map(len, _unspaced(sentence.tokens)))]
     types = {(edges[start] - offset, edges[end] - offset): name for start, end, name in sentence.entities}
     found = types.get((ends[question["start"]], ends[question["end"]]))
     return {key: question[key] for key in ("tokens", "start", "end")} | {"type": found}
+
+
+def _unspaced(tokens: Sequence[str]) -> list[str]:
+    """A corpus's token may hold spaces, at which its plain text is split."""
+    return ["".join(token.split()) for token in tokens]
