@@ -62,7 +62,8 @@ def test_a_batch_that_runs_out_of_memory_is_split(run, models, monkeypatch):
     assert assert_trains_like_one_process(run, models, Workers(1, 1, 0))["accumulation"] == 2
 
 
-def test_adapters_resume_from_a_small_checkpoint_to_the_weights_of_one_process(run, monkeypatch, tmp_path):
+@pytest.mark.parametrize("role", ["tagger", "generator"])
+def test_adapters_resume_from_a_small_checkpoint_to_the_weights_of_one_process(run, monkeypatch, tmp_path, role):
     def dying_once(config):
         from cnl_ray.engine import training_worker
 
@@ -79,13 +80,14 @@ def test_adapters_resume_from_a_small_checkpoint_to_the_weights_of_one_process(r
         training_worker.train(config)
 
     monkeypatch.setattr(training, "_train", dying_once)
-    whole = (run / "models" / "tagger" / "model.safetensors").stat().st_size
-    settings, steps, space = opened(run, tagger__epochs=1, tagger__adapter_rank=2, training__checkpoint_seconds=0)
-    summary = training.fine_tune(steps["tagger"], space, Workers(1, 1, 0), settings.resources, threading.Event())
-    fit_alone(steps["tagger"].started(space).course()[0], settings.training, space.root / "x", space.root / "one")
+    whole = (run / "models" / role / "model.safetensors").stat().st_size
+    own = {f"{role}__epochs": 1, f"{role}__adapter_rank": 2, f"{role}__freeze_embeddings": True}
+    settings, steps, space = opened(run, training__checkpoint_seconds=0, **own)
+    summary = training.fine_tune(steps[role], space, Workers(1, 1, 0), settings.resources, threading.Event())
+    fit_alone(steps[role].started(space).course()[0], settings.training, space.root / "x", space.root / "one")
     assert summary["resumed_at"] == {"epoch": 0, "batch": 1}
     assert int((tmp_path / "bytes").read_text()) < whole / 2
-    resumed, alone = (load_file(run / at / "adapter" / "adapter_model.safetensors") for at in ("models/tagger", "one"))
+    resumed, alone = (load_file(run / at / "adapter" / "adapter_model.safetensors") for at in (f"models/{role}", "one"))
     assert all(value.any() for value in alone.values())
     torch.testing.assert_close(resumed, alone, atol=1e-4, rtol=0)
 

@@ -73,6 +73,8 @@ class DeepSpeedLearner(Learner):
     def save_checkpoint(self, folder: Path, progress: Progress) -> None:
         (folder / "state").mkdir(parents=True, exist_ok=True)
         options = {"save_latest": False, "exclude_frozen_parameters": self.has_adapters}
+        if self.has_adapters:  # DeepSpeed would leave out a tied table under only one of its names
+            self.engine.module_state_dict = lambda **_: self._to_keep(self.task.model.state_dict())
         self.engine.save_checkpoint(str(folder), "state", client_state={"progress": progress}, **options)
         if self.workers > 1 and (weights := self.weights()):
             torch.save((self._to_keep(weights), progress), folder / PORTABLE)
