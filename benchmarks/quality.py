@@ -201,6 +201,7 @@ class Study:
                 "against": {
                     other: compare(counts[name], counts[other], units)[:2] for other in baselines if other != name
                 },
+                "test_sentences": len(truth),
                 "silver_sentences": arm.extra.drawn_from if isinstance(arm, Arm) and arm.extra else None,
             }
         if voters:  # with no interval, since their seeds pair with no arm's
