@@ -10,6 +10,7 @@ from cnl_ray.core.sentence import Entity, Sentence
 from cnl_ray.files import Location
 from cnl_ray.models import adapters
 from cnl_ray.models.loading import CPU
+from cnl_ray.models.recognisers.committee import Committee
 from cnl_ray.models.recognisers.courses import further_course, recogniser_course
 from cnl_ray.models.recognisers.recogniser import Recogniser
 from cnl_ray.models.training.learner import Learner
@@ -65,6 +66,16 @@ def test_the_saved_model_and_peft_give_the_trained_states(trained, models):
     torch.testing.assert_close(with_peft(input_ids=ids).last_hidden_state, wanted, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(AutoModel.from_pretrained(folder)(ids).last_hidden_state, wanted, atol=0.02, rtol=0.02)
     assert [each.entities for each in Recogniser.load(str(folder), CPU).predict(GOLD)] == [s.entities for s in GOLD]
+
+
+def test_a_vote_holds_equal_embeddings_once_and_others_apart(trained, models, tmp_path):
+    other = Recogniser.opened(str(trained[1]), CPU, torch.float32)
+    other.input_embeddings().weight.data[5] += 1
+    other.save(other.model.state_dict(), tmp_path)
+    committee = Committee(str(trained[1]), [str(trained[1]), str(tmp_path)], CPU)
+    table = committee.tagger.input_embeddings().weight
+    assert [voter.input_embeddings().weight is table for voter in committee.voters] == [True, False]
+    assert [each.entities for each in committee.predict(GOLD)] == [each.entities for each in GOLD]
 
 
 def test_a_checkpoint_holds_only_what_learns_and_resumes_to_the_same_weights(models, tmp_path):

@@ -12,7 +12,14 @@ from cnl_ray.models.recognisers.recogniser import Recogniser
 class Committee:
     def __init__(self, tagger: str, voters: Sequence[str], device: torch.device, ballot: Ballot | None = None) -> None:
         self.tagger, self.ballot = Recogniser.load(tagger, device, as_voter=True), ballot or Ballot()
-        self.voters = [Recogniser.load(folder, device, as_voter=True) for folder in voters]
+        self.voters = [self._beside_the_tagger(Recogniser.load(folder, device, as_voter=True)) for folder in voters]
+
+    def _beside_the_tagger(self, voter: Recogniser) -> Recogniser:
+        """Frozen embeddings, two thirds of XLM-R, are held once. Merged layers are not: apart, adapters cost time."""
+        own, taggers = (member.input_embeddings() for member in (voter, self.tagger))
+        if type(own) is type(taggers) is torch.nn.Embedding and torch.equal(own.weight, taggers.weight):
+            own.weight = taggers.weight
+        return voter
 
     def readings(self, sentences: Sequence[Sequence[str]]) -> list[tuple[list[Span], ...]]:
         """Of each sentence: the tagger's, then each voter's."""

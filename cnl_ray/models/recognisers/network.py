@@ -59,7 +59,7 @@ class Network(nn.Module):
             of_labels = of_labels.take_along_dim(batch.first_subwords[..., None], dim=1).float()
         return Logits(of_labels, self.head and self.head(states, batch))
 
-    def _encoded(self, inputs: dict[str, torch.Tensor], is_plain: bool) -> tuple[torch.Tensor | None, torch.Tensor]:
+    def _encoded(self, inputs: dict[str, torch.Tensor], is_plain: bool) -> tuple[torch.Tensor | None, ...]:
         """Of each subword: the labels' logits, and the last states."""
         encoder = self.encoder
         if is_plain and unpadded.suits(encoder):
@@ -68,4 +68,4 @@ class Network(nn.Module):
         if not self.has_labels:
             return None, encoder(**inputs).last_hidden_state
         output = encoder(**inputs, output_hidden_states=self.head is not None)
-        return output.logits, self.head and output.hidden_states[-1]
+        return output.logits, output.hidden_states[-1] if self.head else None
