@@ -133,7 +133,10 @@ class Peer(_Training):
 
 
 def measure(bench: Bench) -> dict[str, dict[str, Any]]:
-    bench, results = bench.changed({"tagger.trained": False}).once(), {}
+    precision = bench.job.settings.training.precision
+    if training_dtype(precision, bench.device) == torch.float32:
+        precision = "fp32"  # `auto` would round our gradients, and not the peers'
+    bench, results = bench.changed({"tagger.trained": False, "training.precision": precision}).once(), {}
     for key in bench.keys:
         is_voter, settings = key == "train_voter", bench.job.settings
         sides: dict[str, Callable[[], Side]] = {"ours": partial(Ours, bench, is_voter)}

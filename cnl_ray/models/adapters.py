@@ -1,6 +1,7 @@
 """LoRA: a model's weights stay as they are, and a product of low rank learns beside each linear layer."""
 
 import json
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,7 +12,7 @@ from torch import nn
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.models.library_types import Transformer, TransformerTokenizer
-from cnl_ray.models.linears import PackedLinear, packing_is_available
+from cnl_ray.models.linears import Int8Linear, exact_linear
 from cnl_ray.models.loading import save_pretrained
 
 FOLDER = "adapter"
@@ -32,42 +33,46 @@ class AdaptedLinear(nn.Module):
         self.lora_A = nn.Linear(plain.in_features, rank, bias=False)
         self.lora_B = nn.Linear(rank, plain.out_features, bias=False)
         nn.init.zeros_(self.lora_B.weight)
-        self._packed: _Packed | None = None
+        self.rounds_gradients = False
+        self._frozen: _Frozen | None = None
 
     @property
-    def can_be_packed(self) -> bool:
+    def is_whole_on_cpu(self) -> bool:
         is_spread = hasattr(self.weight, "ds_id")  # by ZeRO-3, which gathers a weight only while its layer is called
-        return not is_spread and self.weight.is_cpu and packing_is_available()
+        return not is_spread and self.weight.is_cpu
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        if not self.can_be_packed:
+        if not self.is_whole_on_cpu:
             return nn.functional.linear(inputs, self.weight, self.bias) + self.lora_B(self.lora_A(inputs))
         inputs = for_products(inputs)
-        if not self._packed or self._packed.dtype != inputs.dtype:
-            self._packed = _Packed(self.weight, self.bias, inputs.dtype)
+        if not self._frozen or self._frozen.dtype != inputs.dtype:
+            self._frozen = _Frozen(self, inputs.dtype)
         down, up = self.lora_A.weight.to(inputs.dtype), self.lora_B.weight.T.contiguous().to(inputs.dtype)
-        return _Product.apply(inputs.flatten(0, -2), down, up, self._packed).unflatten(0, inputs.shape[:-1])
+        return _Product.apply(inputs.flatten(0, -2), down, up, self._frozen).unflatten(0, inputs.shape[:-1])
 
 
 def for_products(inputs: torch.Tensor) -> torch.Tensor:
     return inputs.to(torch.get_autocast_dtype("cpu")) if torch.is_autocast_enabled("cpu") else inputs
 
 
-class _Packed:
+class _Frozen:
     """A frozen layer for either pass. The backward one takes no memory before it runs."""
 
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None, dtype: torch.dtype) -> None:
-        self.weight, self.dtype = weight, dtype
-        self.there = PackedLinear(weight.to(dtype), None if bias is None else bias.to(dtype))
+    def __init__(self, layer: AdaptedLinear, dtype: torch.dtype) -> None:
+        weight, bias = layer.weight, layer.bias
+        self.weight, self.dtype, self._is_rounded = weight, dtype, layer.rounds_gradients
+        self.there = exact_linear(weight.to(dtype), None if bias is None else bias.to(dtype))
         self._zeros = None if bias is None else torch.zeros(weight.shape[1], dtype=dtype)
 
     @cached_property
-    def back(self) -> PackedLinear:
-        return PackedLinear(self.weight.to(self.dtype).T.contiguous(), self._zeros)
+    def back(self) -> Callable[[torch.Tensor], torch.Tensor]:
+        if self._is_rounded:
+            return Int8Linear(self.weight.T.contiguous(), None)
+        return exact_linear(self.weight.to(self.dtype).T, self._zeros)
 
 
 class _Product(torch.autograd.Function):
-    """Both passes on packed weights, each adding the adapter's part in place.
+    """Both passes, each adding the adapter's part in place.
 
     oneDNN compiles every product anew for each batch's number of rows. So the passes share theirs: `up` is laid out
     as `down` is, and the backward pass has a bias too.
@@ -75,18 +80,18 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        context: _Context, rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, packed: _Packed
+        context: _Context, rows: torch.Tensor, down: torch.Tensor, up: torch.Tensor, frozen: _Frozen
     ) -> torch.Tensor:
         narrow = rows @ down.T
         context.save_for_backward(rows, narrow, down, up)
-        context.packed = packed
-        return packed.there(rows).addmm_(narrow, up)
+        context.frozen = frozen
+        return frozen.there(rows).addmm_(narrow, up)
 
     @staticmethod
     def backward(context: _Context, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         (rows, narrow, down, up), gradient = context.saved_tensors, gradients[0].contiguous()
         of_narrow = gradient @ up.T
-        of_rows = context.packed.back(gradient).addmm_(of_narrow, down) if context.needs_input_grad[0] else None
+        of_rows = context.frozen.back(gradient).addmm_(of_narrow, down) if context.needs_input_grad[0] else None
         return of_rows, of_narrow.T @ rows, narrow.T @ gradient, None
 
 
@@ -118,6 +123,13 @@ def attach(model: Transformer, rank: int) -> None:
         model.set_attn_implementation("eager")  # on a CPU, the fused kernel's backward pass takes several times as long
     if not is_adapted(model):
         raise InputError(f"{model.name_or_path}: has no linear layers that adapters fit. Set its adapter_rank to 0.")
+
+
+def round_gradients(model: nn.Module) -> None:
+    """The backward pass crosses the frozen layers in 8 bits. The forward one has outliers that would not bear it."""
+    for module in model.modules():
+        if isinstance(module, AdaptedLinear):
+            module.rounds_gradients, module._frozen = True, None
 
 
 def is_adapted(model: nn.Module) -> bool:

@@ -1,6 +1,8 @@
-"""Faster linear layers for inference on an x86 CPU."""
+"""Faster linear layers for fixed weights on an x86 CPU."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -13,8 +15,9 @@ def int8_is_available() -> bool:
     return _is_x86() and not ONLY_FLOAT32.get()
 
 
-def packing_is_available() -> bool:
-    return _is_x86() and torch.backends.mkldnn.is_available()
+def packing_pays() -> bool:
+    """Without AVX-512, the plain product is the faster one, and needs no copy of the weights."""
+    return _is_x86() and torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _is_x86() -> bool:
@@ -26,7 +29,7 @@ class PackedLinear(torch.nn.Module):
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         super().__init__()
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_ROWS)
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), _USUAL_ROWS)
         self._bias = None if bias is None else bias.detach()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
@@ -49,8 +52,15 @@ class Int8Linear(torch.nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         # The kernel has one scale for the whole input. Scaling each row first keeps one outlier from blurring the rest.
         scale = inputs.abs().amax(-1, keepdim=True).clamp_min_(1e-8)
-        outputs = torch.ops.quantized.linear_dynamic(inputs / scale, self._packed, True)
+        rows = (inputs / scale).nan_to_num_()  # the kernel would refuse a NaN, which the scale passes on
+        outputs = torch.ops.quantized.linear_dynamic(rows, self._packed, True)
         return torch.addcmul(self._bias, outputs, scale, out=outputs)
+
+
+def exact_linear(weight: torch.Tensor, bias: torch.Tensor | None) -> Callable[[torch.Tensor], torch.Tensor]:
+    if packing_pays():
+        return PackedLinear(weight, bias)
+    return partial(torch.nn.functional.linear, weight=weight, bias=bias)
 
 
 def joined(*parts: torch.nn.Linear) -> torch.nn.Linear:
@@ -69,5 +79,5 @@ def speed_up_linears(module: torch.nn.Module, int8: bool) -> None:
             speed_up_linears(child, int8)
         elif child.weight.is_cpu and int8 and int8_is_available():
             setattr(module, name, Int8Linear(child.weight, child.bias))
-        elif child.weight.is_cpu and packing_is_available():
+        elif child.weight.is_cpu and packing_pays():
             setattr(module, name, PackedLinear(child.weight, child.bias))

@@ -5,10 +5,12 @@ import torch
 from transformers import AutoModel
 
 from cnl_ray.config import RecogniserSettings, TrainingSettings, resolve
+from cnl_ray.core.errors import JobError
 from cnl_ray.core.questions import Lesson
 from cnl_ray.core.sentence import Entity, Sentence
 from cnl_ray.files import Location
 from cnl_ray.models import adapters
+from cnl_ray.models.linears import int8_is_available
 from cnl_ray.models.loading import CPU
 from cnl_ray.models.recognisers.committee import Committee
 from cnl_ray.models.recognisers.courses import further_course, recogniser_course
@@ -16,6 +18,7 @@ from cnl_ray.models.recognisers.recogniser import Recogniser
 from cnl_ray.models.training.learner import Learner
 from cnl_ray.models.training.loop import fit_alone
 
+ON_X86 = pytest.mark.skipif(not int8_is_available(), reason="this torch has no x86 kernels")
 FLOAT32 = TrainingSettings(precision="fp32")
 GOLD = [
     Sentence(("The", "mayor", "of", "Lima", "left", "."), (Entity(0, 4, "PER"), Entity(3, 4, "GPE"))),
@@ -36,7 +39,9 @@ def trained(models, tmp_path_factory):
     return course.task, folder / "model"
 
 
-def test_the_packed_passes_give_autograds_values():
+@pytest.mark.parametrize("packs", [False, pytest.param(True, marks=ON_X86)])
+def test_both_passes_give_autograds_values(packs, monkeypatch):
+    monkeypatch.setattr("cnl_ray.models.linears.packing_pays", lambda: packs)
     torch.manual_seed(0)
     layer = adapters.AdaptedLinear(torch.nn.Linear(16, 24).requires_grad_(False), 4)
     torch.nn.init.normal_(layer.lora_B.weight)
@@ -45,6 +50,37 @@ def test_the_packed_passes_give_autograds_values():
     learning = [inputs, layer.lora_A.weight, layer.lora_B.weight]
     torch.testing.assert_close(layer(inputs), plain)
     torch.testing.assert_close(*(torch.autograd.grad(out, learning, outwards) for out in (layer(inputs), plain)))
+
+
+@pytest.fixture
+def learner_without_bf16(models, monkeypatch):
+    def learner(precision):
+        own = settings(models, 1)
+        task = recogniser_course(own.model, own, GOLD, [], 0).task
+        return Learner(task, own, TrainingSettings(precision=precision), CPU), list(map(task.example, GOLD))
+
+    monkeypatch.setattr("cnl_ray.models.loading.fastest_dtype", lambda _: torch.float32)
+    return learner
+
+
+@ON_X86
+def test_without_bf16_auto_rounds_the_gradients_a_little_and_the_loss_not_at_all(learner_without_bf16):
+    def passes(precision):
+        learner, batch = learner_without_bf16(precision)
+        loss = learner.task.loss(learner.model.eval(), batch, CPU)
+        ups = [own for name, own in learner.model.named_parameters() if "lora_B" in name]
+        return loss, torch.autograd.grad(loss, ups)
+
+    (loss, gradients), (exact_loss, exact) = passes("auto"), passes("fp32")
+    assert loss == exact_loss
+    assert 0 < max((own - right).norm() / right.norm() for own, right in zip(gradients, exact, strict=True)) < 0.05
+
+
+def test_rounded_gradients_of_a_lost_training_give_the_usual_message(learner_without_bf16):
+    learner, batch = learner_without_bf16("auto")
+    learner.task.head_parameters()[0].data.fill_(torch.nan)
+    with pytest.raises(JobError, match="no longer a number"):
+        learner.step(batch, 0.5, 0)
 
 
 def test_adapters_learn_and_the_encoder_stays(trained, models):

@@ -12,7 +12,7 @@ def suits(encoder: Transformer) -> bool:
     if config.model_type not in BERTS or config.is_decoder:
         return False
     first = body.encoder.layer[0].attention.self.query
-    return isinstance(first, AdaptedLinear) and first.can_be_packed
+    return isinstance(first, AdaptedLinear) and first.is_whole_on_cpu
 
 
 def last_states(body: Transformer, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:

@@ -11,8 +11,9 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core.errors import JobError
 from cnl_ray.core.seeding import seed_for
-from cnl_ray.models.adapters import is_adapted
+from cnl_ray.models.adapters import is_adapted, round_gradients
 from cnl_ray.models.batching import bounded_batches, is_out_of_memory, token_budget
+from cnl_ray.models.linears import int8_is_available
 from cnl_ray.models.loading import CPU, training_dtype
 from cnl_ray.models.training.task import Example, Progress, Task
 
@@ -58,6 +59,8 @@ class Learner:
         self.optimiser = make_optimiser(task, settings)
         self.has_adapters = is_adapted(task.model)
         self.dtype = training_dtype(training.precision, device)
+        if training.precision == "auto" and self.dtype == torch.float32 and int8_is_available():
+            round_gradients(task.model)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)  # as on a T4
 
     def step(self, batch: Sequence[Example], progress: float, seed: int) -> float:

@@ -59,7 +59,7 @@ def folders(models, tmp_path_factory):
 @pytest.fixture(params=["vote", "span", "promptner"])
 def load(request, folders, monkeypatch):
     monkeypatch.setattr(loading, "fastest_dtype", lambda _: torch.bfloat16)  # as on a recent CPU
-    monkeypatch.setattr("cnl_ray.models.linears.packing_is_available", lambda: False)  # which an older one lacks
+    monkeypatch.setattr("cnl_ray.models.linears.packing_pays", lambda: False)  # which an older one lacks
     members = {"vote": folders[:2], "span": folders[1:2], "promptner": folders[2:]}[request.param]
     return lambda: load_predictor(members, Ballot(threshold=0.0) if members[1:] else None, loading.best_device())
 

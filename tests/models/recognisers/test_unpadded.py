@@ -4,7 +4,6 @@ import transformers
 
 from cnl_ray.models import adapters
 from cnl_ray.models.batching import padded_inputs
-from cnl_ray.models.linears import packing_is_available
 from cnl_ray.models.recognisers import unpadded
 from cnl_ray.models.recognisers.encoding import Batch
 from cnl_ray.models.recognisers.network import Network
@@ -13,7 +12,6 @@ from cnl_ray.models.recognisers.span_head import SpanHead
 SIZES = {"vocab_size": 50, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
 
 
-@pytest.mark.skipif(not packing_is_available(), reason="this CPU has no packed products")
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta"])
 @pytest.mark.parametrize("kind", [transformers.AutoModel, transformers.AutoModelForTokenClassification])
 def test_logits_and_gradients_are_those_of_the_models_own_padded_pass(family, kind, monkeypatch):
