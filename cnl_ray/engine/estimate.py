@@ -19,8 +19,7 @@ from cnl_ray.run.folder import GOLD, Result, RunFolder
 from cnl_ray.run.shards import list_shards, shard_size
 
 # To calibrate these, compare `seconds` with `estimated_seconds` among the steps in a quiet run's report.json.
-_OVERHEAD = 1.6  # a forward pass over its bare products
-_ADAPTER_PASSES, _FULL_PASSES = 3.0, 4.5  # a sentence's training, in forward passes
+_ROUNDED_PASSES, _ADAPTER_PASSES, _FULL_PASSES = 2.3, 3.0, 4.5  # a sentence's training, in forward passes
 _DECODING_PASSES = 2.0  # the same for writing it, a token at a time
 _THREAD_GAIN = 0.6  # n threads do the work of n to this power
 _GPU_FLOPS = 8e12  # a worker's, on batches as small as ours; not measured
@@ -101,17 +100,19 @@ def start_seconds(step: Step) -> float:
 
 def worker_seconds(step: Step, rows: float, amounts: Amounts, workers: Workers, planner: Planner) -> float:
     """Of one worker for all these rows; with `Pieces`, for one piece."""
-    work, learning = step.work(rows, amounts), _learning(step, rows, amounts)
+    work = step.work(rows, amounts)
     passes = rows if work.passes is None else work.passes
     seconds = work.seconds + _ROW_SECONDS * max(rows, work.rows)
     if not step.needed_models:
         return seconds
-    from cnl_ray.models.speed import core_flops  # imports torch
+    from cnl_ray.models.adapters import rounding_pays  # these import torch
+    from cnl_ray.models.speed import core_flops
 
     members = [(step, 1), *((read, _models_in(read)) for read in step.reads if read.trains and not step.trains)]
     flops = sum(count * amounts.flops[role] for holder, count in members for role in holder.models)
     precision = planner.training.precision if step.trains else "auto"
-    speed = _GPU_FLOPS if workers.gpus else core_flops(precision) * workers.cpus**_THREAD_GAIN / _OVERHEAD
+    speed = _GPU_FLOPS if workers.gpus else core_flops(precision) * workers.cpus**_THREAD_GAIN
+    learning = _learning(step, rows, amounts, is_rounded=not workers.gpus and rounding_pays(precision))
     return seconds + flops * (learning or passes + _DECODING_PASSES * work.decoded) / speed
 
 
@@ -119,11 +120,12 @@ def _models_in(training: Step) -> int:
     return max(1, len(training.pieces())) if isinstance(training, Pieces) else 1
 
 
-def _learning(step: Step, rows: float, amounts: Amounts) -> float:
+def _learning(step: Step, rows: float, amounts: Amounts, is_rounded: bool) -> float:
     """Forward passes of a sentence, by the optimiser's settings among a training's options."""
     own = next((each for each in step.options.values() if isinstance(each, OptimiserSettings)), None)
     rows += (amounts.sentences - amounts.sources) * (GOLD in step.taken)  # those without an entity too
-    passes = _ADAPTER_PASSES if getattr(own, "adapter_rank", 0) else _FULL_PASSES
+    with_adapters = _ROUNDED_PASSES if is_rounded else _ADAPTER_PASSES
+    passes = with_adapters if getattr(own, "adapter_rank", 0) else _FULL_PASSES
     if step.trains and isinstance(own, FineTuneSettings):
         return own.epochs * (passes * min(rows, own.max_sentences) + min(amounts.dev, MOST_DEV_SENTENCES))
     if step.trains and isinstance(own, RecogniserSettings):

@@ -12,8 +12,8 @@ from torch import nn
 
 from cnl_ray.core.errors import InputError
 from cnl_ray.models.library_types import Transformer, TransformerTokenizer
-from cnl_ray.models.linears import Int8Linear, exact_linear
-from cnl_ray.models.loading import save_pretrained
+from cnl_ray.models.linears import Int8Linear, exact_linear, int8_is_available
+from cnl_ray.models.loading import CPU, save_pretrained, training_dtype
 
 FOLDER = "adapter"
 _CONFIG_FILE, _WEIGHTS_FILE, _PREFIX = "adapter_config.json", "adapter_model.safetensors", "base_model.model."
@@ -123,6 +123,10 @@ def attach(model: Transformer, rank: int) -> None:
         model.set_attn_implementation("eager")  # on a CPU, the fused kernel's backward pass takes several times as long
     if not is_adapted(model):
         raise InputError(f"{model.name_or_path}: has no linear layers that adapters fit. Set its adapter_rank to 0.")
+
+
+def rounding_pays(precision: str) -> bool:
+    return precision == "auto" and training_dtype(precision, CPU) == torch.float32 and int8_is_available()
 
 
 def round_gradients(model: nn.Module) -> None:

@@ -1,4 +1,4 @@
-"""How fast a core multiplies matrices. In CPU time, since the job's own processes are starting meanwhile."""
+"""How fast a core runs a model, by its matrix products. In CPU time, since the job's processes start meanwhile."""
 
 import statistics
 import time
@@ -10,10 +10,12 @@ from cnl_ray.models.loading import CPU, training_dtype
 
 _ROWS, _WIDTH = 256, 1536  # about a batch in a base model's layer
 _SECONDS = 0.5
+_BF16_OVERHEAD = 1.6  # a forward pass over its bare products; in float32 they dwarf the rest
 
 
 def core_flops(precision: str) -> float:
-    return _measured(training_dtype(precision, CPU))
+    dtype = training_dtype(precision, CPU)
+    return _measured(dtype) / (1 if dtype == torch.float32 else _BF16_OVERHEAD)
 
 
 @cache

@@ -9,6 +9,8 @@ from cnl_ray.engine.step import Amounts
 from cnl_ray.engine.workspace import Workspace
 from cnl_ray.files import Location
 from cnl_ray.models import speed
+from cnl_ray.models.linears import int8_is_available
+from cnl_ray.models.speed import core_flops
 from cnl_ray.progress import ProgressFile, how_long, spoken
 from cnl_ray.recipe import recipe
 from cnl_ray.run.folder import RunFolder, result_of
@@ -57,8 +59,20 @@ def test_only_waiting_steps_count_and_cores_help_as_far_as_there_are_shards():
 
 def test_text_adds_a_pass_of_each_member_of_the_vote_shared_among_the_cores():
     with_text = expected(amounts=AMOUNTS._replace(text=10**5), data__unlabelled="text").seconds
-    one_pass = estimates._OVERHEAD * AMOUNTS.flops["tagger"] / CORE_FLOPS
+    one_pass = AMOUNTS.flops["tagger"] / CORE_FLOPS
     assert with_text - expected().seconds == pytest.approx(10**5 * 2 * one_pass / TWO_CORES.cpus, rel=0.05)
+
+
+@pytest.mark.skipif(not int8_is_available(), reason="this torch has no x86 kernels")
+def test_a_job_without_bf16_is_estimated_within_a_third_of_a_measured_one(monkeypatch):
+    """GENIA's 200 sentences took 1,549 seconds, and its voter 560, on two cores of 88 GFLOP/s."""
+    monkeypatch.setattr("cnl_ray.models.loading.fastest_dtype", lambda _: torch.float32)
+    monkeypatch.setattr(speed, "core_flops", core_flops)
+    monkeypatch.setattr(speed, "_measured", lambda _: 88e9)
+    flops = dict.fromkeys(ROLES, 6.7e9) | {"writer": 11e9, "scorer": 3.3e9, "retrieval": 0.9e9, "generator": 10.7e9}
+    measured = expected(amounts=Amounts(flops, sentences=200, sources=173, dev=100, boost=1.5))
+    assert measured.seconds == pytest.approx(1549, rel=1 / 3)
+    assert measured.steps["voters"] == pytest.approx(560, rel=0.1)
 
 
 def test_on_a_gpu_it_is_called_a_guess():

@@ -27,7 +27,9 @@ def test_packed_weights_change_no_result(bias, shape):
     torch.testing.assert_close(PackedLinear(linear.weight, linear.bias)(inputs), linear(inputs))
 
 
-@pytest.mark.parametrize(("int8", "kind"), [(True, Int8Linear), (False, PackedLinear if packing_pays() else torch.nn.Linear)])
+@pytest.mark.parametrize(
+    ("int8", "kind"), [(True, Int8Linear), (False, PackedLinear if packing_pays() else torch.nn.Linear)]
+)
 def test_linear_layers_are_replaced_at_any_depth(int8, kind):
     model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Sequential(torch.nn.GELU(), torch.nn.Linear(4, 4)))
     speed_up_linears(model, int8)

@@ -11,9 +11,8 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from cnl_ray.config import OptimiserSettings, TrainingSettings
 from cnl_ray.core.errors import JobError
 from cnl_ray.core.seeding import seed_for
-from cnl_ray.models.adapters import is_adapted, round_gradients
+from cnl_ray.models.adapters import is_adapted, round_gradients, rounding_pays
 from cnl_ray.models.batching import bounded_batches, is_out_of_memory, token_budget
-from cnl_ray.models.linears import int8_is_available
 from cnl_ray.models.loading import CPU, training_dtype
 from cnl_ray.models.training.task import Example, Progress, Task
 
@@ -59,7 +58,7 @@ class Learner:
         self.optimiser = make_optimiser(task, settings)
         self.has_adapters = is_adapted(task.model)
         self.dtype = training_dtype(training.precision, device)
-        if training.precision == "auto" and self.dtype == torch.float32 and int8_is_available():
+        if device.type == "cpu" and rounding_pays(training.precision):
             round_gradients(task.model)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)  # as on a T4
 
