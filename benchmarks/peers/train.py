@@ -1,6 +1,7 @@
 """Training the tagger (`train`) and a voter (`train_voter`), from pretrained weights to the end of the course.
 
-Ours is the job's learner. The peer is transformers' `Trainer` on the same model, at the same precision, with the
+Ours is the job's learner, with exact gradients also where the job rounds them to 8 bits.
+The peer is transformers' `Trainer` on the same model, at the same precision, with the
 very same batches, rates, schedule, clipping and frozen embeddings, and fused AdamW. It trains every layer; where
 ours has adapters, a second peer is the `Trainer` with peft's. All are then scored on dev.
 A course is long, so there is one round; --scale shortens it.

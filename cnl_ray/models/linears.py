@@ -16,7 +16,7 @@ def int8_is_available() -> bool:
 
 
 def packing_pays() -> bool:
-    """Without AVX-512, the plain product is the faster one, and needs no copy of the weights."""
+    """Without AVX-512, the plain product is the faster one from some 64 rows on, and needs no copy of the weights."""
     return _is_x86() and torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 

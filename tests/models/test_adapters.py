@@ -114,10 +114,11 @@ def test_a_vote_holds_equal_embeddings_once_and_others_apart(trained, models, tm
     assert [each.entities for each in committee.predict(GOLD)] == [each.entities for each in GOLD]
 
 
-def test_a_checkpoint_holds_only_what_learns_and_resumes_to_the_same_weights(models, tmp_path):
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+def test_a_checkpoint_holds_only_what_learns_and_resumes_to_the_same_weights(models, tmp_path, precision):
     def learner():
         course = recogniser_course(own.model, own, GOLD, [], 0)
-        return Learner(course.task, own, FLOAT32, CPU), course.batches(0)
+        return Learner(course.task, own, TrainingSettings(precision=precision), CPU), course.batches(0)
 
     own = settings(models, 2)
     (whole, batches), (resumed, _) = learner(), learner()

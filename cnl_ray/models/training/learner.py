@@ -1,4 +1,4 @@
-"""One optimiser step. Its result does not depend on how a batch is split over workers and accumulation."""
+"""One optimiser step. Rounding aside, its result is the same however a batch is split among workers or parts."""
 
 import math
 from collections.abc import Callable, Sequence
