@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from cnl_ray.models.linears import Int8Linear, PackedLinear, int8_is_available, packing_pays, speed_up_linears
+from cnl_ray.models.linears import Int8Linear, PackedLinear, int8_is_available, speed_up_linears
 
 pytestmark = pytest.mark.skipif(not int8_is_available(), reason="this torch has no x86 kernels")
 
@@ -27,10 +27,9 @@ def test_packed_weights_change_no_result(bias, shape):
     torch.testing.assert_close(PackedLinear(linear.weight, linear.bias)(inputs), linear(inputs))
 
 
-@pytest.mark.parametrize(
-    ("int8", "kind"), [(True, Int8Linear), (False, PackedLinear if packing_pays() else torch.nn.Linear)]
-)
-def test_linear_layers_are_replaced_at_any_depth(int8, kind):
+@pytest.mark.parametrize(("int8", "kind"), [(True, Int8Linear), (False, PackedLinear)])
+def test_linear_layers_are_replaced_at_any_depth(int8, kind, monkeypatch):
+    monkeypatch.setattr("cnl_ray.models.linears.packing_pays", lambda: True)
     model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Sequential(torch.nn.GELU(), torch.nn.Linear(4, 4)))
     speed_up_linears(model, int8)
     assert type(model[0]) is type(model[1][1]) is kind
