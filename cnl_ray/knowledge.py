@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 from cnl_ray import formats
-from cnl_ray.core.answers import settled
+from cnl_ray.core.answers import Answer, settled
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
 from cnl_ray.core.near_copies import NearCopies
@@ -44,10 +44,13 @@ def survey_related(inputs: Inputs) -> None:
 
 
 def survey_answers(inputs: Inputs, run_root: Location, paths: Sequence[str]) -> Given:
-    """Those that the run has, and those in the files. Returns the ones that the run has yet to keep."""
-    types = inputs.profile.types.keys()
-    new = not_yet_kept(run_root, {path: read_answers(Location.parse(path), types) for path in paths})
-    every = settled(chain(stored_answers(run_root, types), *new.values()))
+    """Those that the run has, and those in the files. Returns those in the files, for the run to keep."""
+    types, given = inputs.profile.types.keys(), dict[str, list[Answer]]()
+    stored = stored_answers(run_root, types)
+    for path in dict.fromkeys(paths):
+        answered = {answer.span for answer in chain(stored, *given.values())}
+        given[path] = read_answers(Location.parse(path), types, answered)
+    every = settled(chain(stored, *not_yet_kept(run_root, given).values()))
     gold = {text_key(sentence.tokens) for sentence in inputs.sentences("train")} if every else set()
     is_held_out = _held_out(inputs, every)
     inputs.answers = [each for each in every if text_key(each.tokens) not in gold and not is_held_out(each.tokens)]
@@ -57,7 +60,7 @@ def survey_answers(inputs: Inputs, run_root: Location, paths: Sequence[str]) -> 
         log.warning(f"{run_root}: {too_long:,} answers are about sentences beyond data.max_words, and stay unused.")
         inputs.answers = [each for each in inputs.answers if len(each.tokens) <= inputs.data.max_words]
     inputs.hashes["answers"] = fingerprint(inputs.answers)
-    return new
+    return given
 
 
 def _held_out(inputs: Inputs, is_needed: object) -> Callable[[Sequence[str]], bool]:

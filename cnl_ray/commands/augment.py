@@ -42,7 +42,7 @@ def augment(given: Values, unset: Collection[str] = (), dry_run: bool = False, a
     started = time.monotonic()
     with ExitStack() as stack:
         stack.enter_context(signs_of_life())
-        run, request, settings, inputs, new_answers = _settled(given, unset, answers, dry_run, stack)
+        run, request, settings, inputs, given_answers = _settled(given, unset, answers, dry_run, stack)
         settings, space = stack.enter_context(model_sources.located(settings, run.root, recipe(settings)))
         steps = recipe(settings)
 
@@ -72,7 +72,7 @@ def augment(given: Values, unset: Collection[str] = (), dry_run: bool = False, a
 
         log.info("Workers: " + "; ".join(f"{pool.name} {pool.workers}" for pool in pools) + ".")
         stack.enter_context(run.claimed())
-        keep(run.root, new_answers)
+        keep(run.root, given_answers)
         if todo.waiting:
             log.info(how_long(expected.seconds, expected.is_guess))
         for name, why in todo.replaced.items():
@@ -124,7 +124,7 @@ def _settled(
     inputs = survey(provisional.data, provisional.seed)
     destination.refuse_another_corpus(run, inputs)
     survey_related(inputs)
-    new_answers = survey_answers(inputs, run.root, answers)
+    given_answers = survey_answers(inputs, run.root, answers)
 
     may_grow = connect()
     cluster.check_storage(run.root)
@@ -135,9 +135,9 @@ def _settled(
     if (data := choices.over_the_preset(values).data) != provisional.data:
         inputs = survey(data, provisional.seed, quiet=True)
         survey_related(inputs)
-        new_answers = survey_answers(inputs, run.root, answers)
+        given_answers = survey_answers(inputs, run.root, answers)
     survey_text(inputs, spread)
     if named.answers.count and not inputs.answers:
         log.warning(f"{run.root}: has no answers, though its settings count some. Add --answers OTHER_RUN/answers.")
     settings = choices.settle(values, inputs).changed({"out": str(run.root), "answers.count": len(inputs.answers)})
-    return run, request, settings, inputs, new_answers
+    return run, request, settings, inputs, given_answers

@@ -9,7 +9,7 @@ import logging
 import uuid
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import NamedTuple, TypeAlias
 
 import pyarrow as pa
@@ -40,6 +40,7 @@ class _Line(NamedTuple):
     at: str
     is_skipped: bool
     is_as_guessed: bool
+    is_unread: bool = False
 
 
 class _Snapshot(Location):
@@ -59,8 +60,11 @@ class Sitting:
 
     def add(self, answers: Iterable[Answer], skipped: bool = False) -> None:
         """As one act, which `undo` takes back."""
-        marks = {"at": datetime.now(UTC).isoformat(timespec="microseconds")} | ({"skipped": True} if skipped else {})
-        self._save([*self._acts, as_lines(answer._asdict() | marks for answer in answers)])
+        self.add_dated(zip(answers, repeat(_now())), skipped)
+
+    def add_dated(self, answers: Iterable[tuple[Answer, str]], skipped: bool = False) -> None:
+        marks = {"skipped": True} if skipped else {}
+        self._save([*self._acts, as_lines(answer._asdict() | {"at": at} | marks for answer, at in answers)])
 
     def undo(self) -> None:
         self._save(self._acts[:-1])
@@ -77,22 +81,23 @@ def as_lines(records: Iterable[Json]) -> bytes:
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
 
 
-def read_answers(file: Location, types: Collection[str]) -> list[Answer]:
-    """Of a user's file, or of a folder's `.jsonl` files. Questions that nobody has read count as model-labelled."""
+def read_answers(file: Location, types: Collection[str], answered: Collection[Span] = ()) -> list[Answer]:
+    """Of a user's file, or of a folder's `.jsonl` files. Questions that nobody has read count as model-labelled, and
+    not at all on spans that are `answered` already."""
     if not file.exists():
         raise InputError(f"{file}: no such file or folder.")
     files = file.files(_SUFFIX) if file.is_folder() else [file]
     if file.is_folder() and not looks_like_a_run(file.parent):
         for other in (each for each in file.files() if not each.name.endswith(_SUFFIX)):
             log.warning(f"{other}: is no {_SUFFIX} file, and is left out. If it holds answers, name it itself.")
-    if not (answers := _answers_in(files, types)):
+    if not (lines := _by_time(files, types)):
         raise InputError(f"{file}: holds no answers.")
-    return answers
+    return [line.answer for line in lines if not (line.is_unread and line.answer.span in answered)]
 
 
 def stored_answers(run_root: Location, types: Collection[str]) -> list[Answer]:
     """Oldest first."""
-    return _answers_in((run_root / FOLDER).files(_SUFFIX), types)
+    return [line.answer for line in _by_time((run_root / FOLDER).files(_SUFFIX), types)]
 
 
 def skipped(run_root: Location) -> set[Span]:
@@ -102,22 +107,35 @@ def skipped(run_root: Location) -> set[Span]:
 
 def not_yet_kept(run_root: Location, given: Given) -> Given:
     """Only what is new in each file, so that an old file never overrules a later one, or the page."""
-
-    def kept(kind: str) -> list[Answer]:
-        return _answers_in((run_root / FOLDER).files(f"-{kind}{_SUFFIX}"), None)
-
-    found, before = {}, kept(_GIVEN) if given else []
+    found, before = {}, [line.answer for line in _kept(run_root, _GIVEN)] if given else []
     for path, answers in given.items():
-        new = _changes(before, answers) & _changes(kept(_kind_of(path)), answers)
+        new = _changes(before, answers) & _changes_of(run_root, path, answers)
         found[path] = [answer for answer in dict.fromkeys(answers) if answer in new]
         before += found[path]
     return found
 
 
 def keep(run_root: Location, given: Given) -> None:
-    for path, new in not_yet_kept(run_root, given).items():
-        if new:
-            Sitting(run_root, _kind_of(path)).add(new)
+    """What only repeats another file is kept with that file's time: it overrules nothing, and is never new again."""
+    for path, answers in given.items():
+        times = {line.answer: line.at for line in _kept(run_root, _GIVEN)}
+        times |= dict.fromkeys(not_yet_kept(run_root, {path: answers})[path], _now())
+        if changed := _changes_of(run_root, path, answers).intersection(times):
+            dated = ((answer, times[answer]) for answer in dict.fromkeys(answers) if answer in changed)
+            Sitting(run_root, _kind_of(path)).add_dated(dated)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def _kept(run_root: Location, kind: str) -> list[_Line]:
+    return _by_time((run_root / FOLDER).files(f"-{kind}{_SUFFIX}"), None)
+
+
+def _changes_of(run_root: Location, path: str, answers: Sequence[Answer]) -> set[Answer]:
+    """Since that file was last given."""
+    return _changes([line.answer for line in _kept(run_root, _kind_of(path))], answers)
 
 
 def _kind_of(path: str) -> str:
@@ -128,9 +146,9 @@ def _changes(before: Sequence[Answer], answers: Sequence[Answer]) -> set[Answer]
     return set(settled([*before, *answers])).difference(settled(before))
 
 
-def _answers_in(files: Iterable[Location], types: Collection[str] | None) -> list[Answer]:
+def _by_time(files: Iterable[Location], types: Collection[str] | None) -> list[_Line]:
     lines = [line for file in files for line in _unread_marked(_lines(file, types)) if not line.is_skipped]
-    return [line.answer for line in sorted(lines, key=lambda line: line.at)]
+    return sorted(lines, key=lambda line: line.at)
 
 
 def _unread_marked(lines: list[_Line]) -> Iterator[_Line]:
@@ -142,7 +160,7 @@ def _unread_marked(lines: list[_Line]) -> Iterator[_Line]:
                 "count as model-labelled. Remove their `guess` to confirm them. Delete those that nobody answered, "
                 f"there and in the run's copy, {FOLDER}/*-{_GIVEN}{_SUFFIX}."
             )
-            stretch = [line._replace(answer=line.answer._replace(by_model=True)) for line in stretch]
+            stretch = [line._replace(answer=line.answer._replace(by_model=True), is_unread=True) for line in stretch]
         yield from stretch
 
 

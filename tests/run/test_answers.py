@@ -134,6 +134,26 @@ def test_an_old_file_never_overrules_a_later_one(root, commands):
     assert stored_answers(root, TYPES) == files["a"] + files["b"]
 
 
+@pytest.mark.parametrize("commands", ["abc abc", "abc b", "a b c b", "ab c ab"])
+def test_a_file_that_repeated_another_never_undoes_a_correction(root, commands):
+    files = {"a": [ANN], "b": [ANN], "c": [ANN._replace(type="ORG")]}
+    for names in commands.split():
+        keep(root, {name: files[name] for name in names})
+    assert stored_answers(root, TYPES) == [ANN, ANN, *files["c"]]
+
+
+def test_a_longer_copy_of_a_file_leaves_the_pages_correction(root):
+    keep(root, {"a": [ANN]})
+    Sitting(root, "page").add([corrected := ANN._replace(type="ORG")])
+    keep(root, {"b": [ANN, BANK]})
+    assert settled(stored_answers(root, TYPES)) == [corrected, BANK]
+
+
+def test_an_unread_guess_replaces_no_answer(tmp_path):
+    guesses = read(tmp_path, *[line(tokens=[str(number)], guess="PER") for number in range(10)])
+    assert read_answers(Location.parse(tmp_path / "a.jsonl"), TYPES, {guesses[0].span}) == guesses[1:]
+
+
 def test_words_that_are_not_the_spans_are_named(tmp_path, caplog):
     assert read(tmp_path, line(BANK, words="Lima Bank"), line(words="Änn of")) == [BANK, ANN]
     assert re.findall(r"a\.jsonl:(\d): start and end mark 'Änn'", caplog.text) == ["2"]
