@@ -146,7 +146,7 @@ class RunFolder:
         return list_shards(self.test) + ([self.root / name] if name and (self.root / name).exists() else [])
 
     def held_out_shards(self) -> list[Location]:
-        return list_shards(self.gold, "dev") + list_shards(self.test)
+        return list_shards(self.gold, "dev") + self.test_shards()
 
     def clear_export(self) -> None:
         self._rescue_edits(self.export, self.manifest("export"))

@@ -11,7 +11,7 @@ from cnl_ray.run.shards import Row
 
 def unseen(run: RunFolder, rows: Iterable[Row]) -> Iterator[Row]:
     """Each text once, and none that train, dev or test has."""
-    corpus = shards.list_shards(run.gold) + shards.list_shards(run.test)
+    corpus = shards.list_shards(run.gold) + run.test_shards()
     seen = {text_key(row["tokens"]) for row in shards.rows_of(corpus, ["tokens"])}
     held_out = NearCopies(row["tokens"] for row in shards.rows_of(run.held_out_shards(), ["tokens"]))
     for row in rows:

@@ -14,6 +14,7 @@ import cnl_ray
 from cnl_ray.answering.server import Server
 from cnl_ray.cli import main
 from cnl_ray.files import Location
+from cnl_ray.run import shards
 from cnl_ray.run.answers import read_answers, stored_answers
 from tests.runs import contents
 from tests.steps import servers
@@ -34,6 +35,13 @@ def test_questions_go_to_a_file_that_comes_back_as_answers(stored, capsys):
         (tuple(record["tokens"]), record["start"], record["end"], "GPE", False) for record in records
     ]
     assert contents(Path("cpu")) == before
+
+
+def test_the_test_set_that_evaluate_was_given_is_not_asked_about(stored):
+    (asked,) = cnl_ray.review("cpu", 1)
+    shards.write_rows([{"tokens": asked["tokens"], "entities": []}], shards.SENTENCES, stored.root / "given.parquet")
+    stored.save_evaluation({}, "", "given.parquet")
+    assert asked["tokens"] not in [question["tokens"] for question in cnl_ray.review("cpu", 100)]
 
 
 def test_the_page_stores_answers_and_names_the_next_command(stored, capsys, monkeypatch):
