@@ -26,6 +26,14 @@ def test_what_is_a_near_copy(text, is_near):
     assert bool(originals.copied(text.split())) == is_near
 
 
+@quick
+@given(st.integers(0, 40), st.integers(1, 20), st.integers(0, 6))
+def test_a_long_piece_of_a_sentence_is_a_near_copy(start, length, added):
+    whole = [f"w{place}" for place in range(60)]
+    piece = whole[start : start + length] + ["other"] * added
+    assert bool(NearCopies([whole]).copied(piece)) == (length >= max(10, 4 * added))
+
+
 def test_a_script_without_spaces_is_compared_by_character_however_it_is_split():
     assert NearCopies([["北京大学", "今天", "开学", "了"]]).copied(list("北京大学明天开学了"))
 
@@ -37,5 +45,7 @@ def test_the_index_finds_all_that_a_comparison_with_each_would(originals, data):
     changed[data.draw(st.integers(0, len(changed) - 1))] = "z"
     index = NearCopies(originals)
     assert sorted(index.copied(changed)) == [
-        place for place, words in enumerate(originals) if index._matches(words, changed, set(changed))
+        place
+        for place, words in enumerate(originals)
+        if index._matches(words, changed, set(changed)) or index._is_piece(words, changed)
     ]
