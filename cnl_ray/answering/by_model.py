@@ -29,10 +29,12 @@ class Answerer:
         self.unanswered = Counter[str]()  # by cause
         self._none = "NO_ENTITY" if "NONE" in map(str.upper, descriptions) else "NONE"
         self._choices: dict[str, str | None] = {**{name: name for name in descriptions}, self._none: None}
+        self._words = {"no entity": None} | self._choices  # the prompt's own gloss
         self._choice = regex.compile(
-            r"""(?im)^(?:.{0,30}\b(?:answer|type|label)(?: is)?\b)?[\s*`"':]*(\L<choices>)[*`"']*"""
+            r"""(?im)^(?:(?:(?!\b(?:no|not|never|cannot)\b|n['’]t\b).){0,30}\b(?:answer|type|label)(?: is)?\b)?"""
+            r"""[\s*`"':]*(\L<choices>)[*`"']*"""
             r"""(?:\.?[*`"' ]*$|[:.] | [-–—(])""",
-            choices=list(self._choices),
+            choices=list(self._words),
         )
         self._mentions = defaultdict[str, Counter[str]](Counter)
         for sentence in gold.sentences:
@@ -83,12 +85,12 @@ class Answerer:
     def read(self, question: Answer, reply: str) -> Answer | None:
         """A type counts only where a line begins with it, so that "not a PER" is no answer."""
         said = set(self._choice.findall("\n".join(without_thoughts(reply).splitlines())))
-        named = {name for word in said for name in self._choices if word == name} or {
-            name for word in said for name in self._choices if word.casefold() == name.casefold()
+        named = {name for word in said for name in self._words if word == name} or {
+            name for word in said for name in self._words if word.casefold() == name.casefold()
         }
         if len(named) != 1 or len({word.casefold() for word in said}) != 1:
             return None
-        return question._replace(type=self._choices[named.pop()], by_model=True)
+        return question._replace(type=self._words[named.pop()], by_model=True)
 
 
 def _text(tokens: tuple[str, ...]) -> str:
