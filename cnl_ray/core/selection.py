@@ -11,6 +11,13 @@ def duplicates(keys: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return repeated
 
 
+def may_contradict(keys: np.ndarray, is_answered: np.ndarray, answered_keys: np.ndarray) -> np.ndarray:
+    """Marks the rows of an answered sentence that lack some of its answers: all but its own row, and that too where
+    it was answered in two splittings."""
+    distinct, counts = np.unique(answered_keys, return_counts=True)
+    return (np.isin(keys, distinct) & ~is_answered) | np.isin(keys, distinct[counts > 1])
+
+
 def keep_best(scores: np.ndarray, keep_rate: float) -> np.ndarray:
     """The paper's rule: one cut over all rows."""
     return _lowest(-scores, keep_rate)

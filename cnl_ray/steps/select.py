@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from cnl_ray.config import Settings
 from cnl_ray.core.filters import text_key
 from cnl_ray.core.near_copies import NearCopies
-from cnl_ray.core.selection import duplicates, keep_balanced, keep_best, least_fluent
+from cnl_ray.core.selection import duplicates, keep_balanced, keep_best, least_fluent, may_contradict
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.core.value import value
 from cnl_ray.engine.spread import spread
@@ -113,23 +113,27 @@ class Candidates(Guarded):
         uncertain = (live["doubt"] > options.max_doubt) & ~answered  # no doubt is NaN
         standing = np.where(answered, np.inf, np.where(uncertain, -np.inf, live["score"]))
         outcomes[duplicates(live["key"], standing)] = _DUPLICATE
-        if self.earlier(Answered):  # no other row of such a sentence stays, since it might contradict an answer
+        if self.earlier(Answered):
             keys = [text_key(row["tokens"]) for row in shards.read_rows(self.result(Answered), columns=["tokens"])]
-            outcomes[np.isin(live["key"], keys) & ~answered] = _DUPLICATE
+            outcomes[may_contradict(live["key"], answered, np.array(keys, np.int64))] = _DUPLICATE
         outcomes[live["near"]] = _NEAR_COPY
         outcomes[np.isin(live["key"], self.corpus_keys())] = _COPY
         outcomes[uncertain] = _UNCERTAIN
         if options.by == "value" and options.fluency_cut:
             left = np.flatnonzero((outcomes == _KEPT) & ~answered & ~np.isnan(live["pll"]))
             outcomes[left[least_fluent(live["pll"][left], live["group"][left], options.fluency_cut)]] = _LOW_FLUENCY
-        left, certain = np.flatnonzero((outcomes == _KEPT) & ~answered), np.sum((outcomes == _KEPT) & answered)
+        left, certain = (np.flatnonzero((outcomes == _KEPT) & which) for which in (~answered, answered))
+        cut = _LOW_VALUE if options.by == "value" else _LOW_FLUENCY
+        if 0 < options.count <= len(certain):  # the answered sentences alone fill the count
+            outcomes[left] = outcomes[certain[~keep_best(live["score"][certain], options.count / len(certain))]] = cut
+            return outcomes
         scores, groups, entities, nested = (live[name][left] for name in ("score", "group", "entity_count", "nested"))
-        rate = max(0, options.count - certain) / max(len(left), 1) if options.count else options.keep_rate
+        rate = (options.count - len(certain)) / max(len(left), 1) if options.count else options.keep_rate
         share = self.profile.nested / self.profile.types.total()
         best = (
             keep_balanced(scores, groups, entities, nested, rate, share) if options.balance else keep_best(scores, rate)
         )
-        outcomes[left[~best]] = _LOW_VALUE if options.by == "value" else _LOW_FLUENCY
+        outcomes[left[~best]] = cut
         return outcomes
 
 

@@ -98,3 +98,5 @@ def test_two_rounds_of_answers_after_a_related_corpus(run, related, tmp_path):
     seen = {"tokens": more["tokens"], "entities": [{"start": 0, "end": 1, "type": types[0]}]}
     with pytest.raises(cnl_ray.InputError, match="nothing can be scored"):
         cnl_ray.evaluate(run, written(tmp_path / "test.jsonl", [seen]))
+    cnl_ray.augment(out=run, settings={"selection.count": 2})
+    assert [row["strategy"] for row in rows(run / "silver")] == ["answered"] * 2

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cnl_ray.core.selection import duplicates, keep_balanced, keep_best, least_fluent
+from cnl_ray.core.selection import duplicates, keep_balanced, keep_best, least_fluent, may_contradict
 from tests.core.sentences import quick
 
 # (group or key, score), with many ties
@@ -60,3 +60,8 @@ def test_the_least_fluent_are_found_within_each_group():
     pll, groups = np.array([-1, -2, -3, -4, -9, -8, -7, -6.0]), np.repeat([0, 1], 4)
     assert np.flatnonzero(least_fluent(pll, groups, 0.25)).tolist() == [3, 4]
     assert not least_fluent(pll[:0], groups[:0], 0.25).size
+
+
+def test_an_answered_sentence_keeps_only_a_row_with_all_its_answers():
+    keys, is_answered = np.array([1, 1, 2, 2, 3]), np.array([True, False, True, True, False])
+    assert may_contradict(keys, is_answered, np.array([1, 2, 2])).tolist() == [False, True, True, True, False]
