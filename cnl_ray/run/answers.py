@@ -118,8 +118,9 @@ def not_yet_kept(run_root: Location, given: Given) -> Given:
 def keep(run_root: Location, given: Given) -> None:
     """What only repeats another file is kept with that file's time: it overrules nothing, and is never new again."""
     for path, answers in given.items():
-        times = {line.answer: line.at for line in _kept(run_root, _GIVEN)}
-        times |= dict.fromkeys(not_yet_kept(run_root, {path: answers})[path], _now())
+        kept = _kept(run_root, _GIVEN)
+        new = _changes([line.answer for line in kept], answers)
+        times = {line.answer: line.at for line in kept} | dict.fromkeys(new, _now())
         if changed := _changes_of(run_root, path, answers).intersection(times):
             dated = ((answer, times[answer]) for answer in dict.fromkeys(answers) if answer in changed)
             Sitting(run_root, _kind_of(path)).add_dated(dated)
