@@ -8,7 +8,7 @@ from cnl_ray import formats
 from cnl_ray.core.answers import Answer, settled
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
-from cnl_ray.core.near_copies import NearCopies
+from cnl_ray.core.near_copies import HeldOut
 from cnl_ray.core.seeding import fingerprint, rng_for, sample_stream
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.files import Location, without_secrets
@@ -51,6 +51,10 @@ def survey_answers(inputs: Inputs, run_root: Location, paths: Sequence[str]) -> 
         answered = {answer.span for answer in chain(stored, *given.values())}
         given[path] = read_answers(Location.parse(path), types, answered)
     every = settled(chain(stored, *not_yet_kept(run_root, given).values()))
+    standing = set(every)
+    for path, answers in given.items():
+        if replaced := len(set(answers) - standing):
+            log.info(f"{without_secrets(path)}: {replaced:,} of its answers give way to later ones, or to a person's.")
     gold = {text_key(sentence.tokens) for sentence in inputs.sentences("train")} if every else set()
     is_held_out = _held_out(inputs, every)
     inputs.answers = [each for each in every if text_key(each.tokens) not in gold and not is_held_out(each.tokens)]
@@ -64,6 +68,5 @@ def survey_answers(inputs: Inputs, run_root: Location, paths: Sequence[str]) -> 
 
 
 def _held_out(inputs: Inputs, is_needed: object) -> Callable[[Sequence[str]], bool]:
-    held = [each.tokens for each in chain(inputs.sentences("dev"), inputs.sentences("test"))] if is_needed else []
-    keys, near = set(map(text_key, held)), NearCopies(held)
-    return lambda tokens: text_key(tokens) in keys or bool(near.copied(tokens))
+    splits = ("dev", "test") if is_needed else ()
+    return HeldOut(each.tokens for split in splits for each in inputs.sentences(split)).leaks_in

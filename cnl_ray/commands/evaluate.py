@@ -17,7 +17,7 @@ from cnl_ray.engine.processes import signs_of_life
 from cnl_ray.evaluation import keep_rate
 from cnl_ray.evaluation.arms import compare_arms
 from cnl_ray.evaluation.forecast import forecast
-from cnl_ray.evaluation.held_out import LeakFilter, apart_from, read_test
+from cnl_ray.evaluation.held_out import LeakFilter, apart_from, read_test, untouched_by
 from cnl_ray.evaluation.trials import UNKEYED, Given, Trials
 from cnl_ray.files import Json, without_secrets
 from cnl_ray.outputs.export import follow_silver, silver_sentences
@@ -49,7 +49,8 @@ def evaluate(
         test = read_test(run, test_path, settings.data, settings.data.format if "data.format" in given else None)
         train, dev = (list(map(Sentence.from_row, shards.read_rows(run.gold, split))) for split in ("train", "dev"))
         gold = train + dev * settings.evaluation.with_dev
-        scored, dev = apart_from(test.sentences, gold, _taught(run, stored)), apart_from(dev, train, test.sentences)
+        scored = untouched_by(apart_from(test.sentences, gold), _taught(run, stored))
+        dev = apart_from(dev, train, test.sentences)
         if not any(sentence.entities for sentence in scored):
             which = "that does not stand in train " * (len(scored) < len(test.sentences))
             raise InputError(f"{test.name}: no test sentence {which}has an entity, so nothing can be scored.")

@@ -8,6 +8,8 @@ from difflib import SequenceMatcher
 
 import regex
 
+from cnl_ray.core.filters import text_key
+
 NEAR = 0.8  # of the words
 _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|[^\W_\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]+")
 _SHORTEST = 5  # words; of fewer, a changed one is another sentence
@@ -29,11 +31,11 @@ class NearCopies:
 
     def __init__(self, originals: Iterable[Sequence[str]], share: float = NEAR) -> None:
         self.share = share
-        self.originals = [words for words in map(_words, originals) if len(words) >= _SHORTEST]
-        counts = Counter(word for words in self.originals for word in set(words))
+        self.originals = {at: words for at, words in enumerate(map(_words, originals)) if len(words) >= _SHORTEST}
+        counts = Counter(word for words in self.originals.values() for word in set(words))
         self._by_word: defaultdict[str, list[int]] = defaultdict(list)
         self._by_run: defaultdict[str, list[int]] = defaultdict(list)
-        for index, words in enumerate(self.originals):
+        for index, words in self.originals.items():
             for run in _runs(words, _RUN):
                 self._by_run[run].append(index)
             for word in set(sorted(words, key=counts.__getitem__)[: len(words) - self._needed(len(words)) + 1]):
@@ -67,3 +69,20 @@ class NearCopies:
 
     def _needed(self, length: int) -> int:
         return math.ceil(round(self.share * length, 6))
+
+
+class HeldOut:
+    """Sentences of which nothing may be learnt, from a copy or a near copy."""
+
+    def __init__(self, originals: Iterable[Sequence[str]]) -> None:
+        listed = list(originals)
+        self._near, self._by_key = NearCopies(listed), defaultdict[int, list[int]](list)
+        for index, tokens in enumerate(listed):
+            self._by_key[text_key(tokens)].append(index)
+
+    def copies(self, tokens: Sequence[str]) -> tuple[list[int], list[int]]:
+        """The places of the originals that the sentence is, and of those that it is near."""
+        return self._by_key.get(text_key(tokens), []), self._near.copied(tokens)
+
+    def leaks_in(self, tokens: Sequence[str]) -> bool:
+        return any(self.copies(tokens))

@@ -8,7 +8,7 @@ from cnl_ray import formats
 from cnl_ray.config import DataSettings
 from cnl_ray.core.errors import InputError
 from cnl_ray.core.filters import text_key
-from cnl_ray.core.near_copies import NearCopies
+from cnl_ray.core.near_copies import HeldOut
 from cnl_ray.core.sentence import Sentence
 from cnl_ray.corpus_files import Corpus, corpus_at
 from cnl_ray.files import without_secrets
@@ -54,28 +54,33 @@ def apart_from(sentences: Iterable[Sentence], *others: Iterable[Sentence]) -> li
     return [sentence for sentence in sentences if text_key(sentence.tokens) not in known]
 
 
+def untouched_by(test: Sequence[Sentence], learnt: Iterable[Sentence]) -> list[Sentence]:
+    """Those of which no copy or near copy has been learnt."""
+    held_out = HeldOut(sentence.tokens for sentence in test)
+    touched = {index for sentence in learnt for found in held_out.copies(sentence.tokens) for index in found}
+    return [sentence for index, sentence in enumerate(test) if index not in touched]
+
+
 class LeakFilter:
     """Leaves copies and near copies of test sentences out of training data, and counts them."""
 
     def __init__(self, test: Sequence[Sentence]) -> None:
-        self._keys = [text_key(sentence.tokens) for sentence in test]
-        self._known, self._near = set(self._keys), NearCopies(sentence.tokens for sentence in test)
+        self._test = HeldOut(sentence.tokens for sentence in test)
         self._copied, self._nearly_copied, self.left_out = set[int](), set[int](), 0
 
     def __call__(self, sentences: Iterable[Sentence]) -> Iterator[Sentence]:
         for sentence in sentences:
-            key, near = text_key(sentence.tokens), self._near.copied(sentence.tokens)
-            self._copied.update(self._known & {key})
+            same, near = self._test.copies(sentence.tokens)
+            self._copied.update(same)
             self._nearly_copied.update(near)
-            if near or key in self._known:
+            if same or near:
                 self.left_out += 1
             else:
                 yield sentence
 
     def counts(self) -> dict[str, int]:
-        copied = sum(key in self._copied for key in self._keys)
         return {
             "silver_left_out": self.left_out,
-            "test_in_silver": copied,
+            "test_in_silver": len(self._copied),
             "test_near_silver": len(self._nearly_copied),
         }

@@ -39,6 +39,17 @@ def test_answers_about_gold_dev_or_test_teach_nothing(run, tmp_path, caplog):
     assert not (run / "answers").exists()
 
 
+def test_answers_that_give_way_are_counted(run, tmp_path, caplog):
+    caplog.set_level("INFO", "cnl_ray")
+    first, other = answer(["Zebras", "graze"], 0, 1, None), answer(["Zebras", "graze"], 1, 2, None)
+    old = written(tmp_path / "old.jsonl", [first, other])
+    new = written(tmp_path / "new.jsonl", [first | {"type": lines("train")[0]["entities"][0]["type"]}, other])
+    steps_to_do(out=run, answers=[old, new])
+    assert [line for line in caplog.messages if "give way" in line] == [
+        f"{old}: 1 of its answers give way to later ones, or to a person's."
+    ]
+
+
 def test_a_damaged_answer_is_named_and_changes_nothing(run, tmp_path):
     before, file = contents(run), written(tmp_path / "a.jsonl", [answer(["a"], 0, 1, None), answer(["a"], 0, 2, None)])
     with pytest.raises(cnl_ray.InputError, match=r"a\.jsonl:2: 0–2 is no span"):
@@ -96,7 +107,8 @@ def test_two_rounds_of_answers_after_a_related_corpus(run, related, tmp_path):
     assert len(list(cnl_ray.predict(run / "models", [["The", "mayor"]]))) == 1
     assert steps_to_do(out=run) == []
     seen = {"tokens": more["tokens"], "entities": [{"start": 0, "end": 1, "type": types[0]}]}
+    nearly = seen | {"tokens": [*more["tokens"], "again"]}
     with pytest.raises(cnl_ray.InputError, match="nothing can be scored"):
-        cnl_ray.evaluate(run, written(tmp_path / "test.jsonl", [seen]))
+        cnl_ray.evaluate(run, written(tmp_path / "test.jsonl", [seen, nearly]))
     cnl_ray.augment(out=run, settings={"selection.count": 2})
     assert [row["strategy"] for row in rows(run / "silver")] == ["answered"] * 2

@@ -14,7 +14,7 @@ from cnl_ray import Entity, Sentence, formats
 from cnl_ray.cli import main
 from cnl_ray.commands import predict
 from cnl_ray.core import metrics
-from cnl_ray.evaluation.held_out import LeakFilter, read_test
+from cnl_ray.evaluation.held_out import LeakFilter, read_test, untouched_by
 from cnl_ray.files import Location
 from cnl_ray.report.next_step import next_step
 from cnl_ray.run.folder import RunFolder
@@ -111,6 +111,13 @@ def test_the_test_file_is_scored_as_it_is_now_or_the_copy_is_named(finished, tmp
     assert f"its copy in {run.test} is scored" in caplog.text
     write_corpus(tmp_path / "test.jsonl", example("test")[:7])
     assert read_test(run, None, moved, None) == (moved.test, example("test")[:7])
+
+
+def test_a_test_sentence_is_not_scored_where_its_labels_were_learnt_in_any_form():
+    short, long = Sentence(["Oh", "Lima"]), Sentence([f"w{place}" for place in range(30)])
+    test = [short, *example("test")[:3], long, short]
+    learnt = [Sentence(["oh", ",", "LIMA"]), reworded(test[2]), Sentence(long.tokens[8:20]), example("train")[0]]
+    assert untouched_by(test, learnt) == [test[1], test[3]]
 
 
 def test_silver_that_is_all_test_gets_no_verdict(run):
